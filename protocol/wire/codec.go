@@ -1,0 +1,240 @@
+// Package wire defines the authority's records and the one way to encode, digest and sign them.
+//
+// A record is deterministic CBOR: a fixed-arity array [kind, 1, fields...] of unsigned integers,
+// byte strings, text, booleans, null and arrays. Every value has exactly one encoding. Decode
+// refuses any other, so equal records have equal digests and a signature covers one meaning.
+//
+// In Go a record is a struct tagged toarray with a Kind method, registered under a name. A pointer
+// field is a nullable one. A nested struct is a plain array, with no kind of its own.
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+// Kind is the first item of a record, and says which record it is.
+type Kind uint64
+
+// Version is the second item of every record.
+const Version = 1
+
+// A Record is a struct that has a canonical encoding.
+type Record interface{ Kind() Kind }
+
+// A validator is a record with rules beyond its shape. Encode and Decode both hold it to them.
+type validator interface{ validate() error }
+
+// ErrMalformed is the cause of every refusal by Encode and Decode.
+var ErrMalformed = errors.New("not a canonical record")
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
+}
+
+var encMode, decMode = func() (cbor.EncMode, cbor.DecMode) {
+	opts := cbor.CoreDetEncOptions()
+	opts.NilContainers = cbor.NilContainerAsEmpty // null then belongs to pointers alone
+	enc, encErr := opts.EncMode()
+	dec, decErr := cbor.DecOptions{}.DecMode()
+	if err := errors.Join(encErr, decErr); err != nil {
+		panic(err)
+	}
+	return enc, dec
+}()
+
+// Encode returns the canonical bytes of r.
+func Encode(r Record) ([]byte, error) {
+	b, err := encode(r)
+	if err != nil {
+		return nil, err
+	}
+	return b, checkProfile(b)
+}
+
+// MustEncode is Encode for a record that the caller built within the limits.
+func MustEncode(r Record) []byte {
+	b, err := Encode(r)
+	if err != nil {
+		panic(err)
+	}
+	return b
+}
+
+func encode(r Record) ([]byte, error) {
+	if v, ok := r.(validator); ok {
+		if err := v.validate(); err != nil {
+			return nil, malformed("%v: %w", r.Kind(), err)
+		}
+	}
+	body, err := encMode.Marshal(r)
+	if err != nil {
+		return nil, malformed("%v: %w", r.Kind(), err)
+	}
+	major, arity, fields, err := readHead(body)
+	if err != nil || major != majorArray {
+		return nil, malformed("%T is not tagged toarray", r)
+	}
+	b := appendHead(make([]byte, 0, len(body)+8), majorArray, arity+2)
+	b = appendHead(b, majorUint, uint64(r.Kind()))
+	b = appendHead(b, majorUint, Version)
+	return append(b, fields...), nil
+}
+
+// Decode parses b as the record T. The result shares no memory with b.
+func Decode[T Record](b []byte) (T, error) {
+	var r, zero T
+	if err := checkProfile(b); err != nil {
+		return zero, err
+	}
+	kind, arity, fields, err := readPrefix(b)
+	if err != nil {
+		return zero, err
+	}
+	if kind != r.Kind() {
+		return zero, malformed("found %v in place of %v", kind, r.Kind())
+	}
+	body := append(appendHead(make([]byte, 0, len(b)), majorArray, arity), fields...)
+	if err := decMode.Unmarshal(body, &r); err != nil {
+		return zero, malformed("%v: %w", kind, err)
+	}
+	// The decoder forgives null for an integer and a digest of the wrong length.
+	again, err := encode(r)
+	if err != nil {
+		return zero, err
+	}
+	if !bytes.Equal(again, b) {
+		return zero, malformed("%v has a field of the wrong type or length", kind)
+	}
+	return r, nil
+}
+
+// KindOf reads the kind of an encoded record, and checks nothing after its version.
+func KindOf(b []byte) (Kind, error) {
+	kind, _, _, err := readPrefix(b)
+	return kind, err
+}
+
+func readPrefix(b []byte) (kind Kind, arity uint64, fields []byte, err error) {
+	var heads [3]uint64
+	for i, want := range [...]byte{majorArray, majorUint, majorUint} {
+		var major byte
+		if major, heads[i], b, err = readHead(b); err != nil {
+			return 0, 0, nil, err
+		}
+		if major != want || heads[0] < 2 {
+			return 0, 0, nil, malformed("it does not begin [kind, version, ...]")
+		}
+	}
+	if heads[2] != Version {
+		return 0, 0, nil, malformed("version %d of %v is unknown to this program, which may need an upgrade", heads[2], Kind(heads[1]))
+	}
+	return Kind(heads[1]), heads[0] - 2, b, nil
+}
+
+// The major types and simple values of RFC 8949 that the profile admits.
+const (
+	majorUint   = 0
+	majorBytes  = 2
+	majorText   = 3
+	majorArray  = 4
+	majorSimple = 7
+
+	simpleFalse = 20
+	simpleNull  = 22
+)
+
+// checkProfile holds b to the limits and the types of the profile, before anything is allocated for it.
+func checkProfile(b []byte) error {
+	if len(b) > MaxRecordBytes {
+		return malformed("%d bytes is over the limit of %d", len(b), MaxRecordBytes)
+	}
+	rest, err := skipItem(b, 0)
+	if err == nil && len(rest) > 0 {
+		return malformed("%d bytes follow its end", len(rest))
+	}
+	return err
+}
+
+func skipItem(b []byte, depth int) ([]byte, error) {
+	major, n, rest, err := readHead(b)
+	switch {
+	case err != nil:
+		return nil, err
+	case major == majorUint, major == majorSimple && n >= simpleFalse && n <= simpleNull:
+		return rest, nil
+	case major == majorText && n > MaxTextBytes:
+		return nil, malformed("a text of %d bytes is over the limit of %d", n, MaxTextBytes)
+	case major == majorBytes, major == majorText:
+		if n > uint64(len(rest)) {
+			return nil, errTruncated
+		}
+		return rest[n:], nil
+	case major != majorArray:
+		return nil, malformed("CBOR item %#02x is outside the profile", b[0])
+	case n > MaxArrayItems:
+		return nil, malformed("an array of %d items is over the limit of %d", n, MaxArrayItems)
+	case depth == MaxDepth:
+		return nil, malformed("arrays nest more than %d deep", MaxDepth)
+	}
+	for ; n > 0 && err == nil; n-- {
+		rest, err = skipItem(rest, depth+1)
+	}
+	return rest, err
+}
+
+var errTruncated = malformed("it is cut short")
+
+// readHead reads the head of one item, which must be definite and in its shortest form.
+func readHead(b []byte) (major byte, n uint64, rest []byte, err error) {
+	if len(b) == 0 {
+		return 0, 0, nil, errTruncated
+	}
+	major, info := b[0]>>5, b[0]&31
+	if info < 24 {
+		return major, uint64(info), b[1:], nil
+	}
+	if info > 27 {
+		return 0, 0, nil, malformed("an item has an indefinite length")
+	}
+	width := 1 << (info - 24)
+	if len(b) <= width {
+		return 0, 0, nil, errTruncated
+	}
+	for _, c := range b[1 : 1+width] {
+		n = n<<8 | uint64(c)
+	}
+	if width != headWidth(n) {
+		return 0, 0, nil, malformed("the number %d is padded", n)
+	}
+	return major, n, b[1+width:], nil
+}
+
+// headWidth is how many bytes follow the first in the shortest head that holds n.
+func headWidth(n uint64) int {
+	switch {
+	case n < 24:
+		return 0
+	case n <= math.MaxUint8:
+		return 1
+	case n <= math.MaxUint16:
+		return 2
+	case n <= math.MaxUint32:
+		return 4
+	}
+	return 8
+}
+
+func appendHead(b []byte, major byte, n uint64) []byte {
+	width := headWidth(n)
+	info := [...]byte{0: byte(n), 1: 24, 2: 25, 4: 26, 8: 27}[width]
+	b = append(b, major<<5|info)
+	for width--; width >= 0; width-- {
+		b = append(b, byte(n>>(8*width)))
+	}
+	return b
+}

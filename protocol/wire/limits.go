@@ -1,0 +1,26 @@
+package wire
+
+// The encoding profile. A record past any of these is neither written nor read.
+const (
+	MaxRecordBytes = 262144
+	MaxDepth       = 16
+	MaxArrayItems  = 4096
+	MaxTextBytes   = 1024
+)
+
+// A committee has exactly Voters members, and Quorum of them certify. Nothing configures either.
+const (
+	Voters = 4
+	Quorum = 3
+)
+
+const (
+	// MaxAddresses bounds the addresses on one card.
+	MaxAddresses = 32
+	// MaxAddressBytes bounds one address; a DNS name with a relay circuit fits.
+	MaxAddressBytes = 512
+	// MaxIngresses bounds the cards in a token.
+	MaxIngresses = 16
+	// MaxBatch bounds the requests in one command.
+	MaxBatch = 512
+)
