@@ -1,0 +1,46 @@
+package repair
+
+import "time"
+
+const (
+	// MaxScope bounds a request's scope.
+	MaxScope = 255
+	// MaxAncestors bounds the ancestors that one Chain returns.
+	MaxAncestors = 4096
+	// maxDigests bounds one request. Small requests interleave finely between
+	// streams, which keeps a Fetch close to its order.
+	maxDigests = 32
+	maxRequest = requestHeader + MaxScope + maxDigests*len(Digest{})
+
+	// A server takes this many streams at once, from one peer and from all.
+	maxStreamsPerPeer = 32
+	maxStreams        = 256
+
+	// A Fetch spreads its work over maxSources peers, and asks the others only
+	// for what those lack. It opens up to lanesPerPeer streams to each, so that
+	// reading, hashing and the caller's work overlap.
+	maxSources   = 4
+	lanesPerPeer = 2
+
+	// A stream is asked for as many objects ahead as it answered in the last
+	// horizon, within these bounds. The requests of a full window fit in a
+	// stream's flow-control window, so sending them never blocks.
+	minWindow = 2 * maxDigests
+	maxWindow = 2048
+	horizon   = 500 * time.Millisecond
+
+	// A peer has patience to begin a message, and must then keep up minRate
+	// bytes a second.
+	patience = 10 * time.Second
+	minRate  = 8 << 10
+	// idleTimeout is how long a server waits for a stream's next request.
+	idleTimeout = time.Minute
+
+	// coalesce is how many bytes of small answers go out in one write.
+	coalesce = 32 << 10
+)
+
+// deadline returns the time by which size bytes must have crossed a stream.
+func deadline(size int) time.Time {
+	return time.Now().Add(patience + time.Duration(size)*time.Second/minRate)
+}
