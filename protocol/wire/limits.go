@@ -24,3 +24,11 @@ const (
 	// MaxBatch bounds the requests in one command.
 	MaxBatch = 512
 )
+
+// What one request may hold.
+const (
+	MaxRequestBytes   = 16384
+	MaxNameBytes      = 128 // a device's, an application's or an action's
+	MaxPublishHeaders = 64
+	MaxRevokeDevices  = 256
+)

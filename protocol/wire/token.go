@@ -123,13 +123,9 @@ func (t Token) validate() error {
 		return errors.New("its network runs rules unknown to this program, which may need an upgrade")
 	case slices.Contains(d.Voters[:], t.Governance.Admin) || slices.Contains(d.Voters[:], t.Recovery.Key):
 		return errors.New("a replica's key cannot be an admin's or the recovery key")
-	case len(t.Ingresses) > MaxIngresses:
-		return fmt.Errorf("it names over %d ingresses", MaxIngresses)
 	}
-	for _, c := range t.Ingresses {
-		if err := c.validate(); err != nil {
-			return err
-		}
+	if err := validateIngresses(t.Ingresses); err != nil {
+		return err
 	}
 	return d.validate()
 }
