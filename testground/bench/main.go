@@ -20,7 +20,9 @@ import (
 )
 
 // groups holds the function that measures each GROUP.
-var groups = map[string]func(context.Context, *bench) error{}
+var groups = map[string]func(context.Context, *bench) error{
+	"folder": folderGroup,
+}
 
 // A bench is one invocation: what was asked for, and the samples so far.
 type bench struct {

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/copse-p2p/copse/internal/rig"
+)
+
+// copseContender runs the real binary with its defaults, tuned or not. Founding
+// the committee is part of sharing, and is on the clock.
+func copseContender(binary string) contender {
+	return contender{copse, func(_ context.Context, dirs [2]deviceDirs, _ bool) ([2]syncer, func(context.Context) error, error) {
+		a := copseDevice{rig.Device{Binary: binary, Home: dirs[sharer].home}, dirs[sharer].folder}
+		b := copseDevice{rig.Device{Binary: binary, Home: dirs[receiver].home}, dirs[receiver].folder}
+		return [2]syncer{a, b}, func(ctx context.Context) error {
+			var shared struct{ Ticket string }
+			if err := a.JSON(ctx, &shared, "share", a.folder); err != nil {
+				return err
+			}
+			_, err := b.Run(ctx, "join", shared.Ticket, b.folder)
+			return err
+		}, nil
+	}}
+}
+
+type copseDevice struct {
+	rig.Device
+	folder string
+}
+
+func (d copseDevice) start(ctx context.Context) (*rig.Process, error) { return d.Daemon(ctx, "run") }
+
+func (d copseDevice) scan(ctx context.Context) error { return d.settle(ctx) }
+
+func (d copseDevice) settle(ctx context.Context) error {
+	_, err := d.Run(ctx, "sync", d.folder)
+	return err
+}
+
+func (d copseDevice) port(ctx context.Context) (port int, err error) {
+	var status struct{ Device struct{ Addresses []string } }
+	if err := d.JSON(ctx, &status, "status"); err != nil {
+		return 0, err
+	}
+	_, err = fmt.Sscanf(fmt.Sprint(status.Device.Addresses), "[/ip4/127.0.0.1/tcp/%d]", &port)
+	return port, err
+}
