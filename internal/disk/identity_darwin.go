@@ -1,0 +1,12 @@
+package disk
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+func identity(info fs.FileInfo) (id ID, changed int64) {
+	s := info.Sys().(*syscall.Stat_t)
+	// APFS does not reuse inodes, and setting an old date moves the birth time back.
+	return ID{Inode: s.Ino}, s.Ctimespec.Nano()
+}

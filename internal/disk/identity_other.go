@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package disk
+
+import "io/fs"
+
+func identity(fs.FileInfo) (id ID, changed int64) { return ID{}, 0 }
