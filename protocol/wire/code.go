@@ -26,7 +26,7 @@ const (
 	CodeTicketExpired   Code = 16
 	CodeTicketCancelled Code = 17
 	CodeGrantInactive   Code = 18
-	CodeGrantTooWide    Code = 19
+	CodeGrantTerms      Code = 19
 )
 
 // Codes with which an ingress turns a call away. Only a faulty leader orders such a request.
@@ -48,7 +48,7 @@ var causes = map[Code]string{
 	CodeSlotAhead:       "it is ahead of this device's request stream",
 	CodeSlotSpent:       "this device's request stream has moved past it",
 	CodeHeadMoved:       "it does not continue the certified head of this device's feed",
-	CodeNotFound:        "there is no such member, grant or registration",
+	CodeNotFound:        "there is no such member, grant, application or action",
 	CodeExists:          "that exists already",
 	CodeLastAdmin:       "it would leave no admin; make another device an admin first",
 	CodeCapacity:        "it is over a limit",
@@ -59,7 +59,7 @@ var causes = map[Code]string{
 	CodeTicketExpired:   "the ticket has expired; ask for a new one",
 	CodeTicketCancelled: "the ticket was cancelled, or its issuer is no longer an admin; ask for a new one",
 	CodeGrantInactive:   "the grant is revoked, expired or not yet valid",
-	CodeGrantTooWide:    "a delegated grant cannot be wider than its parent",
+	CodeGrantTerms:      "a delegated grant cannot be wider than its parent, and an admin's has no dates",
 	CodeStranger:        "the network does not know this device; ask an admin for a ticket",
 	CodeScope:           "this address serves another network or epoch",
 	CodeMalformed:       "the request is malformed or badly signed",

@@ -27,8 +27,10 @@ const (
 
 // What one request may hold.
 const (
-	MaxRequestBytes   = 16384
+	MaxRequestBytes   = 32768
 	MaxNameBytes      = 128 // a device's, an application's or an action's
 	MaxPublishHeaders = 64
 	MaxRevokeDevices  = 256
+	MaxActions        = 64 // of an application, as MaxDeployments is
+	MaxDeployments    = 256
 )

@@ -34,6 +34,12 @@ type Slot struct {
 	Sequence   uint64
 }
 
+// Next returns the slot of the mutation that follows s.
+func (s Slot) Next() Slot { return Slot{Generation: s.Generation, Sequence: s.Sequence + 1} }
+
+// Fence returns the slot of the Fence that closes the generation of s.
+func (s Slot) Fence() Slot { return Slot{Generation: s.Generation + 1} }
+
 // An Intent is the immutable identity of a request. It names neither a time nor an epoch, so it
 // stays the same under every fresh challenge and through a change of committee.
 type Intent struct {

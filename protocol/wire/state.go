@@ -11,6 +11,7 @@ func init() {
 	register[Invitation]("Invitation")
 	register[SpentTicket]("SpentTicket")
 	register[Grant]("Grant")
+	register[Application]("Application")
 	register[Stream]("Stream")
 	register[Feed]("Feed")
 }
@@ -92,30 +93,16 @@ type Grant struct {
 
 func (Grant) Kind() Kind { return 106 }
 
-// Terms say what a grant gives.
-type Terms struct {
-	_         struct{} `cbor:",toarray"`
-	Subject   Key
-	Access    Access
-	NotBefore Millis // zero for at once
-	NotAfter  Millis // Never for no end
-	Delegable bool
+// An Application is another service's resource, with the actions on it and the keys that serve it.
+type Application struct {
+	_           struct{} `cbor:",toarray"`
+	Name        string
+	Actions     []string // sorted; none once it is withdrawn
+	Deployments []Key    // sorted
+	Tenure      uint64   // raised by its withdrawal, so that registering it again revives no grant
 }
 
-// Never is the expiry of what does not expire.
-const Never = ^Millis(0)
-
-// The actions on the network itself. An admin has the others too.
-const (
-	ActionAdmin        = "admin"
-	ActionCreateSpace  = "create-space"
-	ActionInspectAudit = "inspect-audit"
-)
-
-// NetworkAccess is one of the actions on the network itself.
-func NetworkAccess(network NetworkID, action string) Access {
-	return Access{Resource: Digest(network), Action: action}
-}
+func (Application) Kind() Kind { return 107 }
 
 // A Stream is the last receipt of a device's mutations. Having one makes a device known.
 type Stream struct {
