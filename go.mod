@@ -46,6 +46,7 @@ require (
 	github.com/flynn/noise v1.1.0 // indirect
 	github.com/git-pkgs/gitignore v1.4.0 // indirect
 	github.com/golang/protobuf v1.5.0 // indirect
+	github.com/google/btree v1.1.3 // indirect
 	github.com/google/uuid v1.6.0 // indirect
 	github.com/gorilla/websocket v1.5.3 // indirect
 	github.com/hashicorp/golang-lru/v2 v2.0.7 // indirect
