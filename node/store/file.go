@@ -11,18 +11,7 @@ import (
 // the old content or the new, and the new has reached the disk when it returns.
 // A path has one writer at a time.
 func WriteFile(path string, data []byte) error {
-	next, err := os.OpenFile(path+".next", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = next.Write(data)
-	if err = errors.Join(err, next.Sync(), next.Close()); err == nil {
-		err = os.Rename(next.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(next.Name()))
-	}
-	return SyncDir(filepath.Dir(path))
+	return Put(Dir(filepath.Dir(path)), filepath.Base(path), data)
 }
 
 // SyncDir makes the names in a directory durable.
