@@ -28,6 +28,9 @@ type Operation interface {
 	Class() Class
 }
 
+// DecodeOperation parses an operation of any kind.
+func DecodeOperation(b []byte) (Operation, error) { return decodeAs[Operation](b, "an operation") }
+
 // A Class says what keeps an operation from taking effect twice.
 type Class uint8
 

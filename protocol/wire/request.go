@@ -152,7 +152,7 @@ func assembleRequest(signed []byte, envelope Envelope, o OrderedRequest) (*Reque
 	if r.Challenge, err = Decode[Challenge](o.Challenge); err != nil {
 		return nil, err
 	}
-	if r.Operation, err = decodeAs[Operation](r.Intent.Operation, "an operation"); err != nil {
+	if r.Operation, err = DecodeOperation(r.Intent.Operation); err != nil {
 		return nil, err
 	}
 	if err := r.coherent(o); err != nil {
