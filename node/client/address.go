@@ -1,0 +1,103 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+
+	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// Token returns the network's token, with the addresses at which its ingresses are now known.
+func (c *Client) Token() wire.Token {
+	token := c.token
+	if c.host == nil {
+		return token
+	}
+	token.Ingresses = slices.Clone(token.Ingresses)
+	for i, card := range token.Ingresses {
+		if card.Key == c.Key() {
+			token.Ingresses[i] = wire.NewCard(card.Key, c.host.Addrs())
+		} else {
+			token.Ingresses[i] = merge(card, c.host.Peerstore().Addrs(p2p.PeerID(card.Key)))
+		}
+	}
+	return token
+}
+
+// merge adds to a card the addresses that it lacks, as far as it has room.
+func merge(card wire.Card, more []ma.Multiaddr) wire.Card {
+	addrs := card.Multiaddrs()
+	for _, addr := range more {
+		if !ma.Contains(addrs, addr) {
+			addrs = append(addrs, addr)
+		}
+	}
+	return wire.NewCard(card.Key, addrs)
+}
+
+// Addresses tells an ingress where this device listens, and returns where the members of a space
+// last said that they do. These are hints: the handshake proves who is there.
+func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []wire.Card, err error) {
+	call := wire.AddressCall{Network: c.Network(), Space: space}
+	if c.host != nil {
+		call.Addrs = wire.NewCard(c.Key(), c.host.Addrs()).Addresses
+	}
+	err = c.persist(ctx, func(ctx context.Context) error {
+		// Each replica knows only who has called it, so all are told and all are heard.
+		return tellAll(ctx, c.ingresses, call, func(answer wire.AddressAnswer) {
+			members = append(members, answer.Members...)
+		})
+	})
+	slices.SortStableFunc(members, func(a, b wire.Card) int { return a.Key.Compare(b.Key) })
+	var merged []wire.Card
+	for _, card := range members {
+		if last := len(merged) - 1; last >= 0 && merged[last].Key == card.Key {
+			merged[last] = merge(merged[last], card.Multiaddrs())
+		} else {
+			merged = append(merged, card)
+		}
+	}
+	return merged, err
+}
+
+// shortCards picks from cards the little that a ticket has room for.
+func shortCards(cards []wire.Card) []wire.Card {
+	var short []wire.Card
+	for _, card := range cards {
+		if addrs := shortAddresses(card.Multiaddrs()); len(addrs) > 0 && len(short) < ticketIngresses {
+			short = append(short, wire.NewCard(card.Key, addrs))
+		}
+	}
+	return short
+}
+
+// shortAddresses prefers addresses that reach far, and takes a host's QUIC only if it has no TCP.
+func shortAddresses(addrs []ma.Multiaddr) []ma.Multiaddr {
+	isTCP := func(a ma.Multiaddr) bool { return len(a) > 1 && a[1].Code() == ma.P_TCP }
+	var kept []ma.Multiaddr
+	for _, a := range addrs {
+		if isTCP(a) || !slices.ContainsFunc(addrs, func(b ma.Multiaddr) bool { return isTCP(b) && b[:1].Equal(a[:1]) }) {
+			kept = append(kept, a)
+		}
+	}
+	nearness := func(a ma.Multiaddr) int {
+		switch {
+		case manet.IsIPLoopback(a):
+			return 2
+		case manet.IsPublicAddr(a):
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(kept, func(a, b ma.Multiaddr) int { return cmp.Compare(nearness(a), nearness(b)) })
+	// The best public ones must not crowd out every address that works on the local network.
+	if local := slices.IndexFunc(kept, func(a ma.Multiaddr) bool { return nearness(a) == 1 }); local >= ticketAddresses {
+		kept[ticketAddresses-1] = kept[local]
+	}
+	return kept[:min(len(kept), ticketAddresses)]
+}

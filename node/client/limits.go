@@ -1,0 +1,33 @@
+package client
+
+import "time"
+
+const (
+	// patience is how long a call looks for a quorum, unless its context ends sooner.
+	patience = 10 * time.Second
+	// hedgeAfter is how long one ingress is waited for before the next is asked as well.
+	hedgeAfter = 750 * time.Millisecond
+	// The pause between rounds of asking doubles from firstPause to longestPause.
+	firstPause   = 5 * time.Millisecond
+	longestPause = 500 * time.Millisecond
+
+	// A fix of the committee's time serves new challenges for fixLifetime, by when drift has
+	// widened it by 150 ms each way, or only briefly if it took over slowFix to get.
+	fixLifetime = 5 * time.Minute
+	slowFix     = 500 * time.Millisecond
+	briefFix    = 5 * time.Second
+
+	// maxIdleStreams are kept open to one ingress.
+	maxIdleStreams = 4
+
+	// A ticket names up to ticketIngresses, so that one may be down, with up to ticketAddresses each.
+	ticketIngresses = 2
+	ticketAddresses = 4
+
+	// journalRoom holds about 250 entries, after which the journal starts again from the last.
+	journalRoom = 256 << 10
+	// maxUnresolved is how many mutations of unknown outcome are remembered after fences.
+	maxUnresolved = 16
+	// maxClaims bounds the irreversible effects that are under way or were interrupted.
+	maxClaims = 256
+)
