@@ -55,6 +55,7 @@ type Client struct {
 	ledger    *ledger
 	lock      *flock.Flock
 	turn      chan struct{} // held by the one running mutation
+	auditing  sync.Mutex
 
 	session [16]byte
 	boot    func() time.Duration

@@ -30,4 +30,8 @@ const (
 	maxUnresolved = 16
 	// maxClaims bounds the irreversible effects that are under way or were interrupted.
 	maxClaims = 256
+
+	// An audit holds up to maxAuditRecords, and starts over up to auditAttempts times as they change.
+	maxAuditRecords = 1 << 20
+	auditAttempts   = 3
 )

@@ -215,6 +215,8 @@ func (e *evaluation) run() (wire.Record, wire.Code) {
 		return e.readMembers(op)
 	case wire.ReadInvitations:
 		return e.readInvitations(op)
+	case wire.AuthorityContext:
+		return e.authorityContext(op)
 	case wire.Fence, wire.StreamStatus:
 		stream, _ := get[wire.Stream](e.State, e.requester)
 		return stream.Last, wire.CodeNone

@@ -38,6 +38,7 @@ func newNetwork(t testing.TB) *network {
 	if err != nil {
 		t.Fatal(err)
 	}
+	token.Descriptor.Network, token.Descriptor.Incarnation = wire.NetworkID{1}, wire.Digest{2} // so that runs repeat
 	state, writes, err := Genesis(token.Descriptor, token.Governance)
 	if err != nil {
 		t.Fatal(err)
@@ -80,7 +81,7 @@ func (n *network) intent(d *device, op wire.Operation) wire.Intent {
 func (n *network) attempt(d, recipient *device, intent wire.Intent, edits ...func(*wire.Challenge, *wire.OrderedRequest)) *wire.Request {
 	n.t.Helper()
 	c := wire.Challenge{
-		Scope: n.at.Scope, Intent: wire.ID(intent), Recipient: recipient.Key(), Nonce: wire.Random(),
+		Scope: n.at.Scope, Intent: wire.ID(intent), Recipient: recipient.Key(),
 		CreatedAt: n.at.EvaluatedAt, ExpiresAt: n.at.EvaluatedAt + permit.Lifetime(nil),
 	}
 	o := wire.OrderedRequest{Intent: wire.MustEncode(intent), ExpiresAt: c.ExpiresAt}

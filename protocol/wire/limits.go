@@ -34,3 +34,9 @@ const (
 	MaxActions        = 64 // of an application, as MaxDeployments is
 	MaxDeployments    = 256
 )
+
+// What one page of AuthorityContext may hold. The bytes are those of its whole OperationResult.
+const (
+	MaxContextRecords = 64
+	MaxContextBytes   = 32768
+)

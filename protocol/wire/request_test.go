@@ -53,6 +53,7 @@ func exampleOperations() []Operation {
 		Leave{}, Fence{}, IssueGrant{Terms: Terms{Access: access, NotAfter: Never}}, RevokeGrant{Access: access},
 		Register{Application: "printer", Actions: []string{"print"}, Deployments: make([]Key, MaxDeployments)}, Withdraw{Application: "printer"},
 		Authorise{Access: access}, ReadHeads{}, ReadMembers{}, ReadInvitations{}, StreamStatus{},
+		AuthorityContext{Name: ContextName, Grant: NetworkAccess(NetworkID{}, ActionInspectAudit), Cursor: &Cursor{}},
 	}
 }
 
