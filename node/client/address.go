@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
@@ -20,13 +22,27 @@ func (c *Client) Token() wire.Token {
 	}
 	token.Ingresses = slices.Clone(token.Ingresses)
 	for i, card := range token.Ingresses {
-		if card.Key == c.Key() {
-			token.Ingresses[i] = wire.NewCard(card.Key, c.host.Addrs())
-		} else {
-			token.Ingresses[i] = merge(card, c.host.Peerstore().Addrs(p2p.PeerID(card.Key)))
-		}
+		token.Ingresses[i] = c.currentCard(card)
 	}
 	return token
+}
+
+// currentCard puts first what is known to work, and last what is only hearsay, since a card that
+// is full loses its last addresses.
+func (c *Client) currentCard(card wire.Card) wire.Card {
+	id := p2p.PeerID(card.Key)
+	if id == c.host.ID() {
+		return wire.NewCard(card.Key, c.host.Addrs())
+	}
+	var addrs []ma.Multiaddr
+	for _, conn := range c.host.Network().ConnsToPeer(id) {
+		if conn.Stat().Direction == network.DirOutbound {
+			addrs = append(addrs, conn.RemoteMultiaddr())
+		}
+	}
+	heard := c.host.Peerstore().Addrs(id)
+	slices.SortFunc(heard, ma.Multiaddr.Compare)
+	return merge(wire.Card{Key: card.Key}, slices.Concat(addrs, card.Multiaddrs(), heard))
 }
 
 // merge adds to a card the addresses that it lacks, as far as it has room.
@@ -51,6 +67,7 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 		// Each replica knows only who has called it, so all are told and all are heard.
 		return tellAll(ctx, c.ingresses, call, func(answer wire.AddressAnswer) {
 			members = append(members, answer.Members...)
+			c.hearOf(answer.Ingresses)
 		})
 	})
 	slices.SortStableFunc(members, func(a, b wire.Card) int { return a.Key.Compare(b.Key) })
@@ -63,6 +80,15 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 		}
 	}
 	return merged, err
+}
+
+// hearOf takes new addresses of the token's ingresses, but no new ingress.
+func (c *Client) hearOf(cards []wire.Card) {
+	for _, card := range cards {
+		if c.host != nil && card.Key != c.Key() && slices.ContainsFunc(c.token.Ingresses, func(known wire.Card) bool { return known.Key == card.Key }) {
+			c.host.Peerstore().AddAddrs(p2p.PeerID(card.Key), card.Multiaddrs(), peerstore.AddressTTL)
+		}
+	}
 }
 
 // shortCards picks from cards the little that a ticket has room for.

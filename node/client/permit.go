@@ -110,6 +110,9 @@ type Permit struct {
 // Accept checks the holder's answer to a challenge. It needs the committee only if this device's
 // floor has risen since the challenge, but not as far as the answer.
 func (c *Client) Accept(ctx context.Context, challenge *Challenge, authorisation []byte) (*Permit, error) {
+	if challenge.issued.Record.Session != c.session {
+		return nil, permit.ErrOtherSession
+	}
 	reply, err := wire.Decode[wire.Reply](authorisation)
 	if err != nil {
 		return nil, fmt.Errorf("permit: %w", err)

@@ -154,6 +154,9 @@ func (c *Client) RevokeCascade(ctx context.Context, space wire.SpaceID, device w
 		if err != nil {
 			return revoked, err
 		}
+		if !slices.ContainsFunc(members, func(m wire.Member) bool { return m.Device == device }) {
+			return nil, &Refusal{wire.CodeNotFound}
+		}
 		remaining := Cascade(members, device, c.Key())
 		if len(remaining) == 0 {
 			return revoked, nil

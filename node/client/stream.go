@@ -22,8 +22,7 @@ func (c *Client) takeTurn(ctx context.Context) (release func(), err error) {
 }
 
 // mutate has op take effect exactly once. Its intent is durable before it is sent, and stays
-// outstanding until a certified result settles it. One that an earlier call or process left is
-// settled first; if it is this same operation, then this call is its retry.
+// outstanding until a certified result settles it.
 func (c *Client) mutate(ctx context.Context, op wire.Operation) (*decision, error) {
 	r, err := newRequest(c.Network(), c.Key(), op)
 	if err != nil {
@@ -35,18 +34,13 @@ func (c *Client) mutate(ctx context.Context, op wire.Operation) (*decision, erro
 	}
 	defer release()
 
-	if c.ledger.read().Fence != nil {
-		if err := c.fence(ctx); err != nil {
-			return nil, err
-		}
+	earlier := c.ledger.read().Outstanding
+	d, err := c.settleEarlier(ctx)
+	if err != nil {
+		return nil, err
 	}
-	if e := c.ledger.read(); e.Restored {
-		return nil, ErrRestored
-	} else if e.Outstanding != nil {
-		d, err := c.resume(ctx, *e.Outstanding)
-		if bytes.Equal(e.Outstanding.Operation, r.intent.Operation) || c.ledger.read().Outstanding != nil {
-			return d, c.explain(err)
-		}
+	if d != nil && bytes.Equal(earlier.Operation, r.intent.Operation) && d.standsFor(op) {
+		return d, nil
 	}
 
 	err = c.ledger.update(func(e *entry) error {
@@ -57,12 +51,49 @@ func (c *Client) mutate(ctx context.Context, op wire.Operation) (*decision, erro
 	if err != nil {
 		return nil, err
 	}
-	d, err := c.decide(ctx, r)
+	d, err = c.decide(ctx, r)
 	if err != nil && !r.sent {
 		// Nobody has seen it, so it need not surprise its caller by taking effect later.
 		return nil, errors.Join(err, c.ledger.update(func(e *entry) error { e.Outstanding = nil; return nil }))
 	}
 	return d, c.explain(err)
+}
+
+// settleEarlier leaves nothing outstanding from an earlier call or process. It returns the permit
+// of such a mutation; a refusal has nobody left to tell.
+func (c *Client) settleEarlier(ctx context.Context) (*decision, error) {
+	if c.ledger.read().Fence != nil {
+		if err := c.fence(ctx); err != nil {
+			return nil, err
+		}
+	}
+	e := c.ledger.read()
+	if e.Restored {
+		return nil, ErrRestored
+	}
+	if e.Outstanding == nil {
+		return nil, nil
+	}
+	d, err := c.resume(ctx, *e.Outstanding)
+	switch {
+	case err == nil:
+		return d, nil
+	case c.ledger.read().Outstanding == nil:
+		return nil, c.ledger.err()
+	case c.ledger.read().Restored:
+		return nil, ErrRestored
+	}
+	return nil, err
+}
+
+// standsFor reports whether the permit of an earlier, equal operation can answer op too. One that
+// ran some time ago may have been undone: a device revoked then may be a member again by now.
+func (d *decision) standsFor(op wire.Operation) bool {
+	switch op.(type) {
+	case wire.CreateSpace, wire.Publish:
+		return true
+	}
+	return d.Stream.Epoch == d.Statement.Scope.Epoch && d.Stream.Height == d.Statement.Height
 }
 
 func (c *Client) resume(ctx context.Context, intent wire.Intent) (*decision, error) {
@@ -185,25 +216,20 @@ func (c *Client) StreamStatus(ctx context.Context) (wire.Completion, error) {
 	return last, err
 }
 
-// CheckStream returns [ErrRestored] if the committee knows of a mutation by this device's key that
-// its disk does not. The next mutation would find that out too; this finds it out first.
+// CheckStream settles what is outstanding, and returns [ErrRestored] if the committee knows of a
+// mutation by this device's key that its disk does not. The next mutation would do both too.
 func (c *Client) CheckStream(ctx context.Context) error {
 	release, err := c.takeTurn(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
-	last, err := c.StreamStatus(ctx)
-	if err != nil {
+	if _, err := c.settleEarlier(ctx); err != nil {
 		return err
 	}
-	err = c.ledger.update(func(e *entry) error {
-		is := func(intent *wire.Intent) bool { return intent != nil && wire.ID(*intent) == last.Intent }
-		e.Restored = e.Restored || last != e.Last && !is(e.Outstanding) && !is(e.Fence)
-		return nil
-	})
-	if err == nil && c.ledger.read().Restored {
-		return ErrRestored
+	last, err := c.StreamStatus(ctx)
+	if err != nil || last == c.ledger.read().Last {
+		return err
 	}
-	return err
+	return errors.Join(ErrRestored, c.ledger.update(func(e *entry) error { e.Restored = true; return nil }))
 }

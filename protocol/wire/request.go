@@ -192,6 +192,15 @@ func (r *Request) coherent(o OrderedRequest) error {
 // Requester returns the key that asks.
 func (r *Request) Requester() Key { return r.Intent.Requester }
 
+// Account returns the key whose queue the request belongs in. That of a Join is its ticket, whose
+// holder can make any number of device keys.
+func (r *Request) Account() Key {
+	if join, ok := r.Operation.(Join); ok {
+		return join.Ticket
+	}
+	return r.Requester()
+}
+
 // Claims lists the signatures that must verify: the requester's, and a recipient's or a ticket's.
 func (r *Request) Claims() []Claim { return r.claims }
 
