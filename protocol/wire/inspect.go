@@ -46,7 +46,8 @@ func DecodeAny(b []byte) (Record, error) {
 }
 
 // Inspect describes an encoded record for JSON: "digest", "kind", "record" (the kind's name) and
-// its fields. An envelope's signatures must verify. Given voters, so must a QC.
+// its fields. An envelope's signatures must verify. Given voters, so must a QC, a certified
+// checkpoint and evidence.
 func Inspect(b []byte, voters []Key) (map[string]any, error) {
 	if len(voters) != 0 && len(voters) != Voters {
 		return nil, fmt.Errorf("a committee has %d voters, not %d", Voters, len(voters))
@@ -62,10 +63,6 @@ func Inspect(b []byte, voters []Key) (map[string]any, error) {
 		if r.Vote != nil {
 			out["statement"], err = Inspect(*r.Vote, nil)
 		}
-		if err == nil && len(voters) > 0 {
-			committee := Committee{Scope: r.Scope, Voters: [Voters]Key(voters)}
-			_, err = committee.VerifyQC(nil, r)
-		}
 	case Envelope:
 		if kind, _ := KindOf(r.Payload); kind == r.Kind() {
 			return nil, errors.New("the envelope holds no record, or another envelope")
@@ -74,11 +71,33 @@ func Inspect(b []byte, voters []Key) (map[string]any, error) {
 			err = ErrSignature
 		}
 	}
+	if err == nil && len(voters) > 0 {
+		err = verifyUnder([Voters]Key(voters), r)
+	}
 	if err != nil {
 		return nil, err
 	}
 	out["digest"], out["kind"], out["record"] = DigestOf(b).String(), uint64(r.Kind()), r.Kind().String()
 	return out, nil
+}
+
+// verifyUnder checks a record that makes a claim about voters, in the scope that it names.
+func verifyUnder(voters [Voters]Key, r Record) (err error) {
+	c := Committee{Voters: voters}
+	switch r := r.(type) {
+	case QC:
+		c.Scope = r.Scope
+		_, err = c.VerifyQC(nil, r)
+	case Equivocation:
+		_, c.Scope, _ = readStatement(r.First)
+		_, err = c.VerifyEquivocation(nil, r)
+	case Conflict:
+		c.Scope = r.Earlier.Scope
+		err = c.VerifyConflict(nil, r)
+	case CertifiedCheckpoint:
+		err = c.VerifyQuorum(nil, MustEncode(r.Checkpoint), r.Signatures)
+	}
+	return err
 }
 
 var wordBoundary = regexp.MustCompile(`([a-z0-9])([A-Z])`)

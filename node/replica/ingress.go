@@ -1,0 +1,251 @@
+package replica
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// A Backend is what an Ingress speaks for: a *Replica or an *Embedded committee.
+type Backend interface {
+	Token() wire.Token
+	replicas() []*Replica
+}
+
+// An Ingress serves clients on one host, for any number of networks. Nobody trusts it: what it
+// passes on is signed, and its rejections and addresses are only hints.
+type Ingress struct {
+	host host.Host
+	ctx  context.Context
+	stop context.CancelFunc
+	work workers
+
+	mu       sync.RWMutex
+	networks map[wire.NetworkID]*served
+}
+
+// served is one network at an ingress.
+type served struct {
+	token    wire.Token
+	anchor   wire.Digest
+	replicas []*Replica
+
+	mu        sync.Mutex
+	addresses map[wire.Key][]wire.Address // of members, as each last gave its own
+}
+
+// NewIngress starts serving wire.RequestProtocol on h.
+func NewIngress(h host.Host) *Ingress {
+	in := &Ingress{host: h, networks: map[wire.NetworkID]*served{}}
+	in.ctx, in.stop = context.WithCancel(context.Background())
+	h.SetStreamHandler(wire.RequestProtocol, func(s network.Stream) { in.work.serve(in.ctx, s, func() { in.converse(s) }) })
+	return in
+}
+
+// Add starts serving a network.
+func (in *Ingress) Add(b Backend) {
+	token := b.Token()
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.networks[token.Descriptor.Network] = &served{
+		token: token, anchor: wire.ID(token.Descriptor), replicas: b.replicas(), addresses: map[wire.Key][]wire.Address{},
+	}
+}
+
+// Remove stops serving a network.
+func (in *Ingress) Remove(b Backend) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	delete(in.networks, b.Token().Descriptor.Network)
+}
+
+// Close ends the calls that came over the network. It closes no backend.
+func (in *Ingress) Close() error {
+	in.host.RemoveStreamHandler(wire.RequestProtocol)
+	in.stop()
+	in.work.close()
+	return nil
+}
+
+func (in *Ingress) converse(s network.Stream) {
+	caller, ok := p2p.KeyOf(s.Conn().RemotePeer())
+	for frames := bufio.NewReaderSize(s, 1024); ok; {
+		_ = s.SetReadDeadline(time.Now().Add(idleStream))
+		payload, err := p2p.ReadFrame(frames, maxCallBytes)
+		if err != nil {
+			return
+		}
+		var answer wire.Answer = wire.Rejection{Code: wire.CodeMalformed}
+		if call, err := wire.DecodeCall(payload); err == nil {
+			if answer, err = in.Answer(in.ctx, caller, call); err != nil {
+				return
+			}
+		}
+		_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
+		payload, err = wire.Encode(answer)
+		ok = err == nil && p2p.WriteFrame(s, payload) == nil
+	}
+}
+
+var unavailable = wire.Rejection{Code: wire.CodeUnavailable}
+
+// Answer serves one call, from the network or from a client in this process. Its error is ctx's;
+// every other failure is a wire.Rejection as the answer.
+func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) (wire.Answer, error) {
+	n := in.networkOf(call)
+	if n == nil {
+		return wire.Rejection{Code: wire.CodeScope}, nil
+	}
+	r := n.pick()
+	if r == nil {
+		return unavailable, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	var answer wire.Answer
+	switch call := call.(type) {
+	case wire.SubmitCall:
+		answer = n.submit(limited, r, call.Request)
+	case wire.ProofCall:
+		answer = n.prove(limited, call)
+	case wire.TimeCall:
+		answer = n.readClocks(call.Nonce)
+	case wire.AddressCall:
+		answer = n.exchangeAddresses(r, caller, call, in.ingresses(n))
+	case wire.TokenCall:
+		token := n.token
+		token.Ingresses = in.ingresses(n)
+		answer = token
+	}
+	if answer == nil {
+		return unavailable, ctx.Err()
+	}
+	return answer, nil
+}
+
+func (in *Ingress) networkOf(call wire.Call) *served {
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	switch call := call.(type) {
+	case wire.SubmitCall:
+		return in.networks[call.Network]
+	case wire.ProofCall:
+		return in.networks[call.Network]
+	case wire.TimeCall:
+		return in.networks[call.Network]
+	case wire.AddressCall:
+		return in.networks[call.Network]
+	case wire.TokenCall:
+		for _, n := range in.networks {
+			if n.anchor == call.Anchor {
+				return n
+			}
+		}
+	}
+	return nil
+}
+
+// ingresses returns a network's ingresses, with this host's present addresses on its own card.
+func (in *Ingress) ingresses(n *served) []wire.Card {
+	cards := slices.Clone(n.token.Ingresses)
+	for i, card := range cards {
+		if p2p.PeerID(card.Key) == in.host.ID() {
+			cards[i] = wire.NewCard(card.Key, in.host.Addrs())
+		}
+	}
+	return cards
+}
+
+// pick returns a running replica, or nil. It prefers the leader, which can propose at once.
+func (n *served) pick() (chosen *Replica) {
+	var latest wire.View
+	for _, r := range n.replicas {
+		latest = max(latest, r.seen.Load().view)
+	}
+	for _, r := range n.replicas {
+		if r.ctx.Err() == nil && (chosen == nil || r.driver.self == wire.Leader(latest)) {
+			chosen = r
+		}
+	}
+	return chosen
+}
+
+func (n *served) submit(ctx context.Context, r *Replica, signed []byte) wire.Answer {
+	d := r.driver
+	request, err := admit(r.seen.Load().state, d.Committee.Scope, d.Verifier, signed)
+	if rejection, rejected := errors.AsType[wire.Rejection](err); rejected {
+		// The replica may be a moment behind the three that certified this device's joining.
+		for _, other := range n.replicas {
+			if other != r && err != nil && rejection.Code != wire.CodeMalformed {
+				request, err = admit(other.seen.Load().state, d.Committee.Scope, d.Verifier, signed)
+			}
+		}
+		if err != nil {
+			return rejection
+		}
+	}
+	answer, _ := await(ctx, r, func(reply func(wire.Answer)) { d.submit(request, reply) })
+	return answer
+}
+
+func (n *served) prove(ctx context.Context, call wire.ProofCall) (answer wire.Answer) {
+	for _, r := range n.replicas {
+		answer, _ = ask(ctx, r, func(d *driver) wire.Answer { return d.prove(call.From, call.To) })
+		if _, proved := answer.(wire.Consistency); proved {
+			break
+		}
+	}
+	return answer
+}
+
+func (n *served) readClocks(nonce [32]byte) wire.Answer {
+	var answer wire.TimeAnswer
+	for _, r := range n.replicas {
+		d := r.driver
+		if now, err := d.clock.Now(); err == nil && r.ctx.Err() == nil {
+			answer.Readings = append(answer.Readings, d.sign(wire.ClockReading{Scope: d.Committee.Scope, Nonce: nonce, Now: now}))
+		}
+	}
+	if len(answer.Readings) == 0 {
+		return nil
+	}
+	return answer
+}
+
+// exchangeAddresses takes a member's addresses, and gives it those of its space's other members.
+func (n *served) exchangeAddresses(r *Replica, caller wire.Key, call wire.AddressCall, ingresses []wire.Card) wire.Answer {
+	state := r.seen.Load().state
+	for _, other := range n.replicas {
+		if !state.IsMember(call.Space, caller) {
+			state = other.seen.Load().state
+		}
+	}
+	if !state.IsMember(call.Space, caller) {
+		return wire.Rejection{Code: wire.CodeNotMember}
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.addresses[caller] = call.Addrs
+	answer, size := wire.AddressAnswer{Ingresses: ingresses}, 0
+	// In the map's random order, so that in a large space each caller is told of different members.
+	for key, addresses := range n.addresses {
+		if key == caller || !state.IsMember(call.Space, key) {
+			continue
+		}
+		card := wire.Card{Key: key, Addresses: addresses}
+		if size += len(wire.MustEncode(card)); size > maxAnswerCardBytes {
+			break
+		}
+		answer.Members = append(answer.Members, card)
+	}
+	return answer
+}

@@ -1,0 +1,87 @@
+package replica
+
+import (
+	"time"
+
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// Requests. Each quota holds for the replica's own clients and for each peer apart, so that a
+// faulty peer crowds out nobody but itself.
+const (
+	maxPending       = 2048
+	maxPendingBytes  = 4 << 20
+	maxPendingPerKey = 256
+	// maxWaiters bounds the calls that wait for one request; a further one displaces the oldest.
+	maxWaiters = 4
+	// maxCommandBytes leaves room in a record for the node and the QC that travel with a command.
+	maxCommandBytes = wire.MaxRecordBytes - 8192
+
+	maxCallBytes = wire.MaxRequestBytes + 1024
+	// callTimeout is twice the life of a challenge; idleStream is how long a stream may wait for a call.
+	callTimeout = 10 * time.Second
+	idleStream  = 5 * time.Minute
+	// maxAnswerCardBytes bounds the members' addresses in one answer.
+	maxAnswerCardBytes = 128 << 10
+)
+
+// Results.
+const (
+	// recentResults is for how many nodes a replica still gives out its share.
+	recentResults = 64
+	// maxEarlyShares bounds one peer's shares for nodes that are not yet applied here.
+	maxEarlyShares = 8
+	// sharePatience is how long a result may lack its quorum before its request is ordered again.
+	sharePatience = time.Second
+)
+
+// Peers.
+const (
+	// remindEvery is how often a replica with work repeats itself. It answers a peer's Reminders
+	// at most twice as often.
+	remindEvery = 250 * time.Millisecond
+	// witnessPatience is how long after a start a replica signs nothing, for want of a reachable peer's Witness.
+	witnessPatience = 2 * time.Second
+
+	// A peer may have maxUnhandled messages waiting here, and maxUnsent bytes in linkQueue messages
+	// waiting for it. What does not fit is dropped, and repeated if it mattered.
+	maxUnhandled = 8
+	maxUnsent    = 4 << 20
+	linkQueue    = 256
+	// maxTurnEvents bounds the events that share one write of the journal.
+	maxTurnEvents = 512
+
+	dialTimeout  = 5 * time.Second
+	writeTimeout = 10 * time.Second
+	minRedial    = 25 * time.Millisecond
+	maxRedial    = 2 * time.Second
+)
+
+// Repair.
+const (
+	fetchTimeout = 5 * time.Second
+	// fetchPause separates attempts once every peer has failed.
+	fetchPause = 100 * time.Millisecond
+	// maxAncestors bounds the ancestors that come with one repaired block.
+	maxAncestors = 31
+	// servedBytesPerSecond bounds what one peer can draw; each answer counts for minServedBytes at least.
+	servedBytesPerSecond = 64 << 20
+	minServedBytes       = 16 << 10
+	// minStateBudget is how much state a transfer takes on trust at first; see transfer.
+	minStateBudget = 32 << 20
+)
+
+// sizes are the bounds that the simulator shrinks, so as to reach them in a short run.
+type sizes struct {
+	// checkpointEvery is the distance between checkpoints. Replicas must agree on it.
+	checkpointEvery wire.Height
+	// retained is how many committed nodes stay in memory below the checkpoint, for peers that lag.
+	retained wire.Height
+	// journalRoom is the least that a new journal can take before it is compacted.
+	journalRoom int
+	// A page holds historyPage leaves, or the records that first fill statePage bytes.
+	historyPage uint64
+	statePage   int
+}
+
+var productSizes = sizes{checkpointEvery: 64, retained: 64, journalRoom: 1 << 20, historyPage: 4096, statePage: 64 << 10}

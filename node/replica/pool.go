@@ -1,0 +1,240 @@
+package replica
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/protocol/hotstuff"
+	"github.com/copse-p2p/copse/protocol/policy"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// A waiter is one call that wants a request's result.
+type waiter struct {
+	request *wire.Request
+	reply   func(wire.Answer) // nil once it has been answered
+}
+
+// A pending is a verified request that has not been executed since it arrived.
+type pending struct {
+	*wire.Request
+	id      wire.Digest // of its bytes, signature and all
+	source  int         // whose quota it is on
+	view    wire.View
+	since   time.Duration
+	askers  [wire.Voters]bool // the peers that want a share of its result
+	waiters []*waiter
+}
+
+type quotaKey struct {
+	source    int
+	requester wire.Key
+}
+
+// A pool is the pending requests.
+type pool struct {
+	queue        []*pending // oldest first
+	byID         map[wire.Digest]*pending
+	fresh        []*pending // from this replica's clients, and not yet forwarded
+	count, bytes [wire.Voters]int
+	perKey       map[quotaKey]int
+}
+
+func newPool() pool { return pool{byID: map[wire.Digest]*pending{}, perKey: map[quotaKey]int{}} }
+
+func (p *pool) charge(r *pending, sign int) {
+	key := quotaKey{r.source, r.Requester()}
+	p.count[r.source] += sign
+	p.bytes[r.source] += sign * len(r.Bytes)
+	if p.perKey[key] += sign; p.perKey[key] == 0 {
+		delete(p.perKey, key)
+	}
+}
+
+// take removes a request. The caller ends with sweep.
+func (p *pool) take(id wire.Digest) *pending {
+	r := p.byID[id]
+	if r != nil {
+		delete(p.byID, id)
+		p.charge(r, -1)
+	}
+	return r
+}
+
+func (p *pool) sweep() {
+	p.queue = slices.DeleteFunc(p.queue, func(r *pending) bool { return p.byID[r.id] != r })
+}
+
+// enqueue returns the pending request for r, or nil if its source is over a quota.
+func (d *driver) enqueue(source int, id wire.Digest, r *wire.Request) *pending {
+	p := &d.pool
+	if known := p.byID[id]; known != nil {
+		return known
+	}
+	if p.count[source] == maxPending || p.bytes[source]+len(r.Bytes) > maxPendingBytes || p.perKey[quotaKey{source, r.Requester()}] == maxPendingPerKey {
+		return nil
+	}
+	added := &pending{Request: r, id: id, source: source, view: d.machine.View(), since: d.now}
+	p.byID[id], p.queue = added, append(p.queue, added)
+	p.charge(added, +1)
+	return added
+}
+
+// admit parses a client's request and checks that it is heard and well signed. It touches no
+// driver, so that calls are verified side by side. Its error is a wire.Rejection.
+func admit(state policy.State, scope wire.Scope, v *wire.Verifier, signed []byte) (*wire.Request, error) {
+	r, err := wire.ParseRequest(signed)
+	if err != nil {
+		return nil, wire.Rejection{Code: wire.CodeMalformed}
+	}
+	if err := policy.Admit(state, scope, r); err != nil {
+		return nil, err
+	}
+	if !v.Verify(r.Claims()...) {
+		return nil, wire.Rejection{Code: wire.CodeMalformed}
+	}
+	return r, nil
+}
+
+// submit has an admitted request ordered afresh, and calls reply once.
+func (d *driver) submit(r *wire.Request, reply func(wire.Answer)) { d.order(&waiter{r, reply}) }
+
+func (d *driver) order(w *waiter) {
+	if _, err := d.clock.Now(); err != nil || d.repair.transfer != nil {
+		d.answer(w, wire.Rejection{Code: wire.CodeUnavailable})
+		return
+	}
+	p := d.enqueue(d.self, wire.DigestOf(w.request.Bytes), w.request)
+	if p == nil {
+		d.answer(w, wire.Rejection{Code: wire.CodeBusy})
+		return
+	}
+	if len(p.waiters) == 0 {
+		d.pool.fresh = append(d.pool.fresh, p)
+	}
+	if p.waiters = append(p.waiters, w); len(p.waiters) > maxWaiters {
+		d.answer(p.waiters[0], wire.Rejection{Code: wire.CodeBusy})
+		p.waiters = p.waiters[1:]
+	}
+}
+
+func (d *driver) answer(w *waiter, a wire.Answer) {
+	if reply := w.reply; reply != nil {
+		w.reply = nil
+		d.afterPublish(func() { reply(a) })
+	}
+}
+
+// fill returns the longest prefix of requests that one record holds.
+func fill(requests []*pending) (batch [][]byte) {
+	size := 0
+	for _, r := range requests[:min(len(requests), wire.MaxBatch)] {
+		if size += len(r.Bytes); size > maxCommandBytes {
+			break
+		}
+		batch = append(batch, r.Bytes)
+	}
+	return batch
+}
+
+func (d *driver) forward(to int, requests []*pending) {
+	for len(requests) > 0 {
+		batch := fill(requests)
+		d.send(to, wire.Forward{After: d.applied, Requests: batch})
+		requests = requests[len(batch):]
+	}
+}
+
+func (d *driver) forwardFresh() {
+	d.forward(hotstuff.Everyone, d.pool.fresh)
+	d.pool.fresh = nil
+}
+
+// forwardOverdue repeats the requests that others may not have. It first drops those that the state
+// no longer hears, which the others would not take and this replica would wait for alone.
+func (d *driver) forwardOverdue() {
+	var overdue []*pending
+	for _, r := range d.pool.queue {
+		if d.now-r.since < remindEvery {
+			break
+		}
+		if rejection, unheard := errors.AsType[wire.Rejection](policy.Admit(d.state, d.Committee.Scope, r.Request)); unheard {
+			for _, w := range d.pool.take(r.id).waiters {
+				d.answer(w, rejection)
+			}
+		} else {
+			overdue = append(overdue, r)
+		}
+	}
+	d.pool.sweep()
+	d.forward(hotstuff.Everyone, overdue[:len(fill(overdue))])
+}
+
+func (d *driver) receiveForward(from int, f wire.Forward) error {
+	var unknown []*wire.Request
+	var claims []wire.Claim
+	var shared wire.Height
+	for _, signed := range f.Requests {
+		id := wire.DigestOf(signed)
+		if height := d.results.heights[id]; height > f.After {
+			if height != shared {
+				d.giveShare(from, height)
+			}
+			shared = height
+			continue
+		}
+		if p := d.pool.byID[id]; p != nil {
+			p.askers[from] = true
+			continue
+		}
+		r, err := wire.ParseRequest(signed)
+		if err != nil {
+			return err
+		}
+		// One that is not heard may be from a member whose joining is not yet applied here.
+		if policy.Admit(d.state, d.Committee.Scope, r) == nil {
+			unknown, claims = append(unknown, r), append(claims, r.Claims()...)
+		}
+	}
+	if !d.Verifier.Verify(claims...) {
+		return wire.ErrSignature
+	}
+	for _, r := range unknown {
+		if p := d.enqueue(from, wire.DigestOf(r.Bytes), r); p != nil {
+			p.askers[from] = true
+		}
+	}
+	return nil
+}
+
+// nextCommand returns the oldest pending requests that are in no node on their way to execution.
+func (d *driver) nextCommand(branch []*hotstuff.Block) wire.Command {
+	for h := d.applied + 1; h <= d.machine.Committed().Node.Height; h++ {
+		branch = append(branch, d.machine.At(h))
+	}
+	ordered := map[wire.Digest]bool{}
+	for _, b := range branch {
+		for _, signed := range b.Command.Requests {
+			ordered[wire.DigestOf(signed)] = true
+		}
+	}
+	waiting := slices.DeleteFunc(slices.Clone(d.pool.queue), func(r *pending) bool { return ordered[r.id] })
+	return wire.Command{Requests: fill(waiting)}
+}
+
+// wellSigned checks the requests of a proposal. Whether they are allowed is for execution to say.
+func (d *driver) wellSigned(b *hotstuff.Block) bool {
+	var claims []wire.Claim
+	for _, signed := range b.Command.Requests {
+		if d.pool.byID[wire.DigestOf(signed)] != nil {
+			continue
+		}
+		r, err := wire.ParseRequest(signed)
+		if err != nil {
+			return false
+		}
+		claims = append(claims, r.Claims()...)
+	}
+	return d.Verifier.Verify(claims...)
+}

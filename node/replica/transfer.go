@@ -1,0 +1,131 @@
+package replica
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/copse-p2p/copse/protocol/history"
+	"github.com/copse-p2p/copse/protocol/policy"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// A transfer fetches a certified checkpoint from one peer: the history, each page proved as it
+// comes, and then the state. Meanwhile the replica neither votes, executes nor serves clients.
+//
+// The state is proved only once it is whole, so a liar could send records without end. A transfer
+// therefore has a budget, which doubles only when two peers have exceeded it: one of them is honest.
+type transfer struct {
+	target  wire.CertifiedCheckpoint
+	leaves  uint64 // in the archive before it began
+	records [][]byte
+	size    int
+	next    []byte
+}
+
+// maxStateKey bounds where a page says that the next one starts.
+const maxStateKey = 200
+
+func (d *driver) beginTransfer(object []byte) {
+	target, err := wire.Decode[wire.CertifiedCheckpoint](object)
+	committed := d.machine.Committed().Node.Height
+	if err == nil && target.Anchor.Height > committed && d.applied == committed && d.verifyCheckpoint(target) == nil {
+		d.log.Info("catching up from a checkpoint", "from", committed, "to", target.Anchor.Height)
+		d.repair.transfer = &transfer{target: target, leaves: d.vault.archive.size}
+	}
+}
+
+func (d *driver) abandonTransfer() {
+	if t := d.repair.transfer; t != nil {
+		d.vault.archive.rewind(t.leaves)
+		d.repair.transfer = nil
+	}
+}
+
+func (d *driver) nextPage() fetch {
+	t := d.repair.transfer
+	f := fetch{digest: wire.ID(t.target.Checkpoint), scope: append([]byte{fetchState}, t.next...)}
+	if held := d.vault.archive.size; held < t.target.Checkpoint.TreeSize {
+		f.scope = binary.BigEndian.AppendUint64([]byte{fetchHistory}, held)
+	}
+	return f
+}
+
+var errShortPage = errors.New("the page is not full, and is not the last")
+
+func (d *driver) takePage(what byte, object []byte) error {
+	t := d.repair.transfer
+	switch {
+	case t.target.Anchor.Height <= d.machine.Committed().Node.Height:
+		d.abandonTransfer()
+		return nil
+	case what == fetchHistory:
+		return d.takeHistory(t.target.Checkpoint, object)
+	}
+	return d.takeState(t, object)
+}
+
+// takeHistory also proves that the checkpoint extends what was committed here, since the root that
+// it checks is computed over the local leaves.
+func (d *driver) takeHistory(target wire.Checkpoint, object []byte) error {
+	a := d.vault.archive
+	page, err := wire.Decode[wire.HistoryPage](object)
+	if err != nil {
+		return err
+	}
+	if uint64(len(page.Leaves)) != min(d.historyPage, target.TreeSize-a.size) {
+		return errShortPage
+	}
+	root, err := a.extend(page.Leaves)
+	if err != nil {
+		return err
+	}
+	if err := history.Extends(wire.Prefix{Size: target.TreeSize, Root: target.TreeRoot}, wire.Prefix{Size: a.size, Root: root}, page.Proof); err != nil {
+		return err
+	}
+	if err := a.flush(); err != nil {
+		d.failure = err
+	}
+	return nil
+}
+
+func (d *driver) takeState(t *transfer, object []byte) error {
+	page, err := wire.Decode[wire.StatePage](object)
+	if err != nil {
+		return err
+	}
+	t.records, t.size, t.next = append(t.records, page.Records...), t.size+len(object), page.Next
+	switch {
+	case len(t.next) == 0:
+		return d.install(t)
+	case len(object) < d.statePage || len(t.next) > maxStateKey:
+		return errShortPage
+	}
+	r := &d.repair
+	if r.stateBudget = max(r.stateBudget, minStateBudget); t.size <= r.stateBudget {
+		return nil
+	}
+	r.overBudget[r.source] = false
+	if slices.Contains(r.overBudget[:], true) {
+		r.stateBudget, r.overBudget = 2*r.stateBudget, [wire.Voters]bool{}
+		return nil
+	}
+	r.overBudget[r.source] = true
+	return errors.New("the state is larger than any other peer has shown it to be")
+}
+
+func (d *driver) install(t *transfer) error {
+	state, err := policy.Load(slices.Values(t.records))
+	if err != nil {
+		return err
+	}
+	if state.Digest() != t.target.Checkpoint.StateDigest {
+		return errors.New("the state is not the checkpoint's")
+	}
+	d.repair.transfer, d.repair.active, d.repair.failures = nil, false, 0
+	d.state, d.applied, d.compact = state, t.target.Anchor.Height, true
+	d.machine.Install(t.target.Anchor)
+	d.adopt(&snapshot{t.target, state})
+	d.forgetOutcomes(0)
+	return nil
+}

@@ -1,0 +1,163 @@
+package replica
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/copse-p2p/copse/protocol/hotstuff"
+	"github.com/copse-p2p/copse/protocol/viewsync"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// agree enters views, proposes and votes as far as it can, and returns the view's deadline.
+func (d *driver) agree() time.Duration {
+	if d.awaitingWitnesses() {
+		return witnessPatience
+	}
+	for {
+		d.machine.Enter(d.views.View())
+		d.vote()
+		deadline := d.pacer.Deadline(d.now, d.situation())
+		if deadline <= d.now {
+			d.views.Advance()
+		}
+		if wish := d.views.Wish(); wish > d.wished {
+			d.wished, d.unsaved.Wish = wish, wish
+			d.sendWish(hotstuff.Everyone)
+		}
+		switch {
+		case d.views.View() > d.machine.View():
+		case deadline <= d.now, d.wished > d.machine.View():
+			return viewsync.Never // the timer is spent, and reminders carry the wish from here
+		default:
+			return deadline
+		}
+	}
+}
+
+func (d *driver) vote() {
+	d.clock.Certified(d.machine.Prepared().Node.EvaluatedAt)
+	now, err := d.clock.Now()
+	if err != nil || d.repair.transfer != nil {
+		return
+	}
+	d.machine.Vote(now, d.wellSigned)
+	if branch, ok := d.machine.Leading(now); ok {
+		if command := d.nextCommand(branch); len(command.Requests) > 0 || len(branch) > 0 {
+			d.machine.Propose(command, now)
+		}
+	}
+}
+
+func (d *driver) hasWork() bool {
+	return len(d.pool.queue) > 0 || d.machine.Unfinished() || d.views.Behind()
+}
+
+func (d *driver) situation() viewsync.Situation {
+	view, committed := d.machine.View(), d.machine.Committed().Node
+	leader := wire.Leader(view)
+	s := viewsync.Situation{
+		View: view, Committed: committed.View, Work: d.hasWork(), Oldest: view,
+		LeaderUnreachable: d.peer[leader].unreachable, Proposed: d.machine.Proposed(),
+	}
+	if len(d.pool.queue) > 0 {
+		s.Oldest = d.pool.queue[0].view
+	}
+	for back := range wire.Height(wire.Voters) {
+		// A leader has the benefit of the doubt where the record is too short.
+		b := d.machine.At(committed.Height - back)
+		s.LeaderLedLately = s.LeaderLedLately || b == nil || wire.Leader(b.Node.View) == leader
+	}
+	return s
+}
+
+func (d *driver) sendWish(to int) {
+	if d.wished > 0 {
+		d.send(to, d.sign(wire.Wish{Scope: d.Committee.Scope, View: d.wished}))
+	}
+}
+
+func (d *driver) receiveWish(from int, e wire.Envelope) error {
+	wish, err := wire.Decode[wire.Wish](e.Payload)
+	switch {
+	case err != nil:
+		return err
+	case wish.Scope != d.Committee.Scope:
+		return wire.ErrScope
+	case wish.View <= max(d.views.Heard(from), d.views.View()):
+		return nil // it could change nothing, so its signature is not worth checking
+	case !d.Verifier.Verify(e.Claims()...):
+		return wire.ErrSignature
+	}
+	d.views.Receive(from, wish.View)
+	return nil
+}
+
+// remind makes up for lost messages while something is awaited, and returns when it is next due.
+func (d *driver) remind() time.Duration {
+	if !d.hasWork() && !d.results.owed() && !d.awaitingWitnesses() {
+		d.remindAt = viewsync.Never
+		return d.remindAt
+	}
+	if d.now >= d.remindAt {
+		if d.machine.View() == d.stuckIn {
+			for peer := range d.others {
+				d.repeat(peer)
+				d.send(peer, wire.Reminder{})
+			}
+		}
+		d.chaseShares()
+		d.forwardOverdue()
+		d.remindAt = viewsync.Never
+	}
+	if d.remindAt == viewsync.Never {
+		d.remindAt, d.stuckIn = d.now+remindEvery, d.machine.View()
+	}
+	return d.remindAt
+}
+
+func (d *driver) repeat(to int) {
+	d.machine.Repeat(to)
+	d.sendWish(to)
+}
+
+// greet tells a peer all that it may lack after a start, a lost connection or a lost message.
+func (d *driver) greet(peer int) {
+	d.send(peer, wire.Witness{Newest: d.machine.Newest(peer)})
+	d.repeat(peer)
+}
+
+// connected says that messages to a peer get through again.
+func (d *driver) connected(peer int) {
+	d.peer[peer].unreachable = false
+	d.greet(peer)
+	d.send(peer, wire.Reminder{})
+	d.forward(peer, d.pool.queue)
+}
+
+// disconnected says that a peer cannot be reached.
+func (d *driver) disconnected(peer int) {
+	d.peer[peer].unreachable, d.peer[peer].witnessed = true, true
+}
+
+// awaitingWitnesses reports whether a reachable peer may yet show that this replica was started
+// from an old copy of its files.
+func (d *driver) awaitingWitnesses() bool {
+	for peer := range d.others {
+		if !d.peer[peer].witnessed && d.now < witnessPatience {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *driver) receiveWitness(from int, w wire.Witness) {
+	d.peer[from].witnessed = true
+	if w.Newest == nil {
+		return
+	}
+	if view, forgot := d.machine.Forgot(*w.Newest); forgot {
+		d.unsaved.Quarantine = fmt.Sprintf("replica %.8s holds its signature from view %d, which its journal lacks: its files are an old copy, or its key is in use twice",
+			d.Committee.Voters[from], view)
+	}
+}
