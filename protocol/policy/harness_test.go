@@ -54,6 +54,9 @@ func (n *network) device() *device {
 }
 
 func (n *network) store(state State, writes []Write) {
+	if replayed, err := n.state.Apply(writes); err != nil || replayed.Digest() != state.Digest() {
+		n.t.Fatalf("the writes do not lead to the state: %v", err)
+	}
 	n.state = state
 	for _, w := range writes {
 		if w.Value == nil {

@@ -57,18 +57,44 @@ func Genesis(d wire.Descriptor, g wire.Governance) (State, []Write, error) {
 func Load(values iter.Seq[[]byte]) (State, error) {
 	var root *tree
 	for value := range values {
-		record, err := wire.DecodeAny(value)
+		leaf, err := loadLeaf(value)
 		if err != nil {
-			return State{}, fmt.Errorf("load the policy state: %w", err)
+			return State{}, err
 		}
-		key := keyOf(record)
-		if key == "" {
-			return State{}, fmt.Errorf("load the policy state: %v is no part of one", record.Kind())
-		}
-		root = root.put(newLeaf(key, record, value))
+		root = root.put(leaf)
 	}
 	root.seal()
 	return State{root}, nil
+}
+
+// Apply returns the state after stored writes, which like Load's values are proved by its Digest.
+func (s State) Apply(writes []Write) (State, error) {
+	root := s.root
+	for _, w := range writes {
+		if len(w.Value) > 0 {
+			leaf, err := loadLeaf(w.Value)
+			if err != nil {
+				return State{}, err
+			}
+			root = root.put(leaf)
+		} else {
+			root = root.remove(string(w.Key))
+		}
+	}
+	root.seal()
+	return State{root}, nil
+}
+
+func loadLeaf(value []byte) (*tree, error) {
+	record, err := wire.DecodeAny(value)
+	if err != nil {
+		return nil, fmt.Errorf("load the policy state: %w", err)
+	}
+	key := keyOf(record)
+	if key == "" {
+		return nil, fmt.Errorf("load the policy state: %v is no part of one", record.Kind())
+	}
+	return newLeaf(key, record, value), nil
 }
 
 // Digest returns the root of the Merkle tree over all the records.

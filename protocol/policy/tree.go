@@ -95,10 +95,12 @@ func (t *tree) put(leaf *tree) *tree {
 	return t
 }
 
-// remove takes out a key that the tree holds.
 func (t *tree) remove(key string) *tree {
-	if t.isLeaf() {
+	switch {
+	case t == nil || t.isLeaf() && t.key == key:
 		return nil
+	case t.isLeaf():
+		return t
 	}
 	t = t.unsealed()
 	side := t.side(key)

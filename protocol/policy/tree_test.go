@@ -35,7 +35,7 @@ func TestTreeAgreesWithItsDefinitionAndKeepsOldVersions(t *testing.T) {
 		versions := map[*tree]map[string]string{}
 		for range rapid.IntRange(1, 8).Draw(t, "batches") {
 			for _, key := range rapid.SliceOfN(keys, 0, 20).Draw(t, "edits") {
-				if _, held := values[key]; held && rapid.Bool().Draw(t, "remove") {
+				if rapid.IntRange(0, 2).Draw(t, "edit") == 0 {
 					root = root.remove(key)
 					delete(values, key)
 				} else {
