@@ -1,0 +1,206 @@
+package dag
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+	"unicode/utf8"
+)
+
+// An encoder writes selections of ops into columns. Within a section, the origin
+// is number 0, then come the externals, then the ops; refs are such numbers.
+type encoder struct {
+	columns [columnCount][]byte
+	named   int
+	ids     table[int32] // positions in colIDs
+
+	stretches []stretch // by ascending slot
+	next      slot      // the number of the next op
+	cursor    slot      // the number that the next ref is written relative to
+	spans     []span
+}
+
+// A stretch gives consecutive slots their numbers in the section.
+type stretch struct {
+	span
+	number slot
+}
+
+func encodePack(selections []selection, how effort) []byte {
+	var e encoder
+	for _, sel := range selections {
+		e.section(sel)
+	}
+	return seal(&e.columns, e.named, how)
+}
+
+func (e *encoder) number(column, n int) {
+	e.columns[column] = binary.AppendUvarint(e.columns[column], uint64(n))
+}
+
+// idNumber returns 0 for an id that the pack has not yet held, and adds it; or else
+// how many ids back it stands.
+func (e *encoder) idNumber(id *ID) int {
+	count := len(e.columns[colIDs]) / len(id)
+	at, isNew := e.ids.claim(id, func(i int32) *ID { return (*ID)(e.columns[colIDs][int(i)*len(id):]) })
+	if !isNew {
+		return count - int(*at)
+	}
+	*at, e.columns[colIDs] = int32(count), append(e.columns[colIDs], id[:]...)
+	return 0
+}
+
+func (e *encoder) section(sel selection) {
+	externals, runs := sel.externals()
+	name := sel.Object()
+	e.number(colShape, e.idNumber(&name.Origin)<<1|int(name.Kind))
+	e.number(colShape, len(externals))
+	e.number(colShape, runs)
+
+	e.stretches, e.next = append(e.stretches[:0], stretch{span: only(0)}), 1
+	for _, sp := range externals {
+		e.number(colShape, e.idNumber(sel.id(sp.end-1)))
+		e.number(colShape, sp.len()-1)
+		e.named += sp.len()
+		e.stretches, e.next = append(e.stretches, stretch{sp, e.next}), e.next+slot(sp.len())
+	}
+	number := e.next
+	for _, sp := range sel.slots {
+		e.stretches, number = append(e.stretches, stretch{sp, number}), number+slot(sp.len())
+	}
+	slices.SortFunc(e.stretches, func(a, b stretch) int { return cmp.Compare(a.first, b.first) })
+
+	e.cursor = e.next - 1
+	var p op
+	for _, sp := range sel.slots {
+		for r, slots := range sel.runsIn(sp) {
+			sel.load(&p, r, slots.first)
+			e.op(&p)
+			if r.form == formText {
+				e.number(colLength, slots.len()-1)
+				for _, char := range sel.seq.text[r.value+int32(slots.first-r.first):][:slots.len()] {
+					e.columns[colText] = utf8.AppendRune(e.columns[colText], char)
+				}
+			}
+			if e.next += slot(slots.len()); r.form != formRemove {
+				e.cursor = e.next - 1
+			}
+		}
+	}
+}
+
+// externals returns the ops that the selection refers to but leaves out, in spans
+// that each lie in one run, and how many runs the selection itself has.
+func (sel selection) externals() (externals []span, runs int) {
+	if len(sel.slots) == 1 && sel.slots[0] == (span{1, sel.newest() + 1}) {
+		return nil, len(sel.runs)
+	}
+	var refs []span
+	var p op
+	for _, sp := range sel.slots {
+		for r, slots := range sel.runsIn(sp) {
+			runs++
+			sel.load(&p, r, slots.first)
+			for ref := range p.refs {
+				refs = append(refs, ref)
+			}
+		}
+	}
+	slices.SortFunc(refs, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	done, carried := slot(1), sel.slots
+	for _, ref := range refs {
+		for done = max(done, ref.first); done < ref.end; {
+			for carried[0].end <= done {
+				carried = carried[1:]
+			}
+			if carried[0].has(done) {
+				done = carried[0].end
+				continue
+			}
+			r := sel.runAt(done)
+			sp := span{done, min(ref.end, r.end, carried[0].first)}
+			if done = sp.end; sp.first == r.first {
+				externals = append(externals, sp)
+			} else {
+				externals = appendSpan(externals, sp)
+			}
+		}
+	}
+	return externals, runs
+}
+
+// stretchAt returns the stretch that holds s.
+func (e *encoder) stretchAt(s slot) stretch {
+	i, _ := slices.BinarySearchFunc(e.stretches, s, func(st stretch, s slot) int { return cmp.Compare(st.end-1, s) })
+	return e.stretches[i]
+}
+
+// renumber appends spans to e.spans as section numbers, and returns those.
+func (e *encoder) renumber(spans []span) []span {
+	start := len(e.spans)
+	for _, sp := range spans {
+		for sp.len() > 0 {
+			st := e.stretchAt(sp.first)
+			end := min(sp.end, st.end)
+			e.spans = append(e.spans, span{st.number + sp.first - st.first, st.number + end - st.first})
+			sp.first = end
+		}
+	}
+	return e.spans[start:]
+}
+
+func (e *encoder) op(p *op) {
+	e.spans = e.spans[:0]
+	pins, set := e.renumber(p.pins), e.renumber(p.set)
+	flags := byte(p.form) | byte(p.side)*headAfter | byte(p.endSide)*headEndAfter
+	has := formFields[p.form]
+	if has.anchor {
+		e.anchor(p.anchor)
+	}
+	if has.target || has.end {
+		e.anchor(p.other)
+	}
+	if len(pins) == 1 && pins[0] == only(e.next-1) {
+		flags |= headPrevious
+	} else if len(pins) > 0 {
+		flags |= headPins
+		e.number(colShape, len(pins))
+		e.spanList(pins)
+	}
+	if len(set) == 1 {
+		flags |= headOneSpan
+	} else if has.set {
+		e.number(colShape, len(set))
+	}
+	e.spanList(set)
+	if has.key {
+		e.value(p.key)
+	}
+	if has.value {
+		e.value(p.value)
+	}
+	e.columns[colHeads] = append(e.columns[colHeads], flags)
+}
+
+func (e *encoder) anchor(s slot) {
+	st := e.stretchAt(s)
+	e.columns[colAnchor] = binary.AppendVarint(e.columns[colAnchor], int64(st.number+s-st.first-e.cursor))
+}
+
+func (e *encoder) spanList(spans []span) {
+	for _, sp := range spans {
+		e.columns[colSpan] = binary.AppendVarint(e.columns[colSpan], int64(sp.end-1-e.cursor))
+		e.number(colWidth, sp.len()-1)
+		e.named += sp.len()
+		e.cursor = sp.first
+	}
+}
+
+func (e *encoder) value(v Value) {
+	if id, ok := v.AsLink(); ok {
+		e.number(colValues, e.idNumber(&id)<<1|1)
+		return
+	}
+	e.number(colValues, len(v.enc)<<1)
+	e.columns[colValues] = append(e.columns[colValues], v.enc...)
+}

@@ -1,0 +1,219 @@
+package dag
+
+import (
+	"math/bits"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/google/btree"
+)
+
+// seqState is what a Seq has beyond its log.
+type seqState struct {
+	order
+	text      []rune
+	siblings  *siblings
+	moves     *moves
+	marks     *marks
+	hasValues bool // other than text
+	hasLinks  bool
+}
+
+// seqAdmits is admits for the ops that only a Seq takes.
+func (o *object) seqAdmits(p *op) bool {
+	if p.form == formRemove {
+		return !o.anyUnknown(p.set)
+	}
+	anchor, ok := o.seq.find(p.anchor)
+	switch {
+	case !ok:
+		return false
+	case p.form == formMove:
+		return o.runAt(p.other).form.inserts() && p.other != p.anchor
+	case p.form == formMark:
+		end, ok := o.seq.find(p.other)
+		return ok && (anchor.compare(end) < 0 || anchor == end && p.side <= p.endSide)
+	}
+	return true
+}
+
+// anyUnknown reports whether any of the ops is of an unknown kind. Only a version
+// that knows the kind can say what removing one does.
+func (o *object) anyUnknown(set []span) bool {
+	if o.rare == nil || !o.rare.hasUnknown {
+		return false
+	}
+	for _, sp := range set {
+		for r := range o.runsIn(sp) {
+			if r.form == formUnknown {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// applyText adds an admitted run of text, less any start of it that the object
+// holds, and writes each character's slot to slots.
+func (o *object) applyText(p *op, text string, slots []slot) {
+	for len(slots) > 0 {
+		char, size := utf8.DecodeRuneInString(text)
+		s, ok := o.held(p, char)
+		if !ok {
+			first := o.appendText(p, o.seq.node(p.anchor), text).first
+			for i := range slots {
+				slots[i] = first + slot(i)
+			}
+			return
+		}
+		if o.runAt(s).form == formInsert {
+			o.learn(s, Value{}, Char(char))
+		}
+		slots[0], slots, text = s, slots[1:], text[size:]
+		*p = op{head: head{form: formText, anchor: s, side: After}}
+	}
+}
+
+// appendText adds a new run of text that starts with p, whose anchor is at c.
+func (o *object) appendText(p *op, c cursor, text string) span {
+	q, newest := o.seq, o.newest()
+	cell := len(q.text)
+	q.text = slices.Grow(q.text, len(text))
+	for _, char := range text {
+		q.text = append(q.text, char)
+	}
+	slots := span{newest + 1, newest + 1 + slot(len(q.text)-cell)}
+	o.tips.advance(p, slots.end-1)
+	if o.continues(p, newest) {
+		o.runs[len(o.runs)-1].end = slots.end
+		q.extend(c, slots.len())
+		return slots
+	}
+	r := o.push(p, slots)
+	r.value = int32(cell)
+	o.integrateAt(c, r, r.value)
+	return slots
+}
+
+// continues reports whether p is just the next character of the last run.
+func (o *object) continues(p *op, newest slot) bool {
+	return p.anchor == newest && p.side == After && o.runAt(newest).form == formText &&
+		(len(p.pins) == 0 || len(p.pins) == 1 && p.pins[0] == only(newest))
+}
+
+func (o *object) integrate(r *run, cell int32) { o.integrateAt(o.seq.node(r.anchor), r, cell) }
+
+// integrateAt gives the newest run its place among the children of its anchor,
+// which is at c. Only an anchor that has children there already needs any ids.
+func (o *object) integrateAt(c cursor, r *run, cell int32) {
+	q := o.seq
+	n := min(r.len(), pieceSize)
+	p := piece{first: r.first, len: uint8(n), depth: c.depth() + 1, gap: c.depth(), cell: cell, isMove: r.form == formMove}
+	if !p.isMove {
+		p.live = lowBits(n)
+	}
+	forked, next := c.hasChildren(r.side), slot(0)
+	if forked {
+		next = o.nextSibling(r)
+	}
+	switch {
+	case next != 0:
+		c = q.insertBefore(q.subtreeStart(q.node(next)), p)
+	case r.side == Before:
+		c = q.insertBefore(c, p)
+	case forked:
+		c = q.insertAt(q.subtreeEnd(c), p)
+	default:
+		c = q.insertAt(cursor{c.leaf, c.index + 1, 0}, p)
+	}
+	q.extend(c, r.len()-n)
+}
+
+// siblings orders the first ops of runs by anchor, side and id. It is filled only
+// when two nodes meet on one side of an anchor.
+type siblings struct {
+	tree *btree.BTreeG[sibling]
+	runs int // how many it has taken in
+}
+
+type sibling struct {
+	point int64 // anchor and side
+	slot  slot
+}
+
+func siblingOf(r *run) sibling { return sibling{int64(r.anchor)<<1 | int64(r.side), r.first} }
+
+// nextSibling returns the child of r's anchor, on its side, that has the next
+// higher id, or 0.
+func (o *object) nextSibling(r *run) (next slot) {
+	below := func(a, b slot) bool { return compareIDs(o.id(a), o.id(b)) < 0 }
+	if o.seq.siblings == nil {
+		o.seq.siblings = &siblings{tree: btree.NewG(16, func(a, b sibling) bool {
+			return a.point < b.point || a.point == b.point && below(a.slot, b.slot)
+		})}
+	}
+	index, self := o.seq.siblings, siblingOf(r)
+	for ; index.runs < len(o.runs)-1; index.runs++ {
+		if old := &o.runs[index.runs]; old.form.inserts() || old.form == formMove {
+			index.tree.ReplaceOrInsert(siblingOf(old))
+		}
+	}
+	index.tree.AscendGreaterOrEqual(self, func(s sibling) bool {
+		if s.point == self.point {
+			next = s.slot
+		}
+		return false
+	})
+	// The character typed straight after the anchor is inside its run.
+	typed := r.anchor + 1
+	if r.side == After && o.runAt(r.anchor).has(typed) && below(r.first, typed) && (next == 0 || below(typed, next)) {
+		return typed
+	}
+	return next
+}
+
+// remove tombstones the Inserts among targets.
+func (o *object) remove(targets []span) {
+	q := o.seq
+	for _, sp := range targets {
+		for s := max(sp.first, 1); s < sp.end; {
+			c, ok := q.find(s)
+			if !ok || c.piece().isMove {
+				s++
+				continue
+			}
+			n := min(c.rest(), int(sp.end-s))
+			mask := lowBits(n) << c.offset
+			if q.moves != nil {
+				mask = o.removeMoved(c, mask)
+			}
+			if mask &= c.piece().live; mask != 0 {
+				o.flip(c, mask)
+				o.stir(span{s, s + slot(n)})
+			}
+			s += slot(n)
+		}
+	}
+}
+
+// flip shows or hides nodes of c's piece, and notes it for the change report.
+func (o *object) flip(c cursor, mask uint64) {
+	if o.arrival != 0 {
+		o.store.arrivalAt(o).flipped(c.piece().first, mask)
+	}
+	o.seq.flip(c, mask)
+}
+
+// bitSpans yields the stretches of set bits in mask, as slots counted from first.
+func bitSpans(first slot, mask uint64) func(yield func(span) bool) {
+	return func(yield func(span) bool) {
+		for mask != 0 {
+			from := bits.TrailingZeros64(mask)
+			to := from + bits.TrailingZeros64(^(mask >> from))
+			if !yield(span{first + slot(from), first + slot(to)}) {
+				return
+			}
+			mask &^= lowBits(to)
+		}
+	}
+}

@@ -1,0 +1,270 @@
+package dag
+
+import (
+	"iter"
+	"slices"
+)
+
+// A slot is an op's position in its object's log on this replica. The origin is
+// slot 0, and an op's refs have lower slots than it. Everything inside the
+// package refers to ops by slot, which is why ids can wait.
+type slot int32
+
+// A span is the slots from first up to, but not including, end.
+type span struct{ first, end slot }
+
+func only(s slot) span { return span{s, s + 1} }
+
+func (s span) len() int { return int(s.end - s.first) }
+
+func (s span) has(x slot) bool { return s.first <= x && x < s.end }
+
+// appendSpan adds s to spans, joining it to the last one if it follows on.
+func appendSpan(spans []span, s span) []span {
+	if n := len(spans); n > 0 && spans[n-1].end == s.first {
+		spans[n-1].end = s.end
+		return spans
+	}
+	return append(spans, s)
+}
+
+func slotsOf(spans []span) iter.Seq[slot] {
+	return func(yield func(slot) bool) {
+		for _, sp := range spans {
+			for s := sp.first; s < sp.end; s++ {
+				if !yield(s) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A form is the way in which a run is stored. The first six are the op kinds.
+type form uint8
+
+const (
+	formInsert form = iota // of one value
+	formRemove
+	formMove
+	formPut
+	formMark
+	formPlace
+	formUnknown  // its value holds the op's kind and body
+	formText     // Inserts of characters, each after the one before
+	formExternal // only in a decoded pack: ops that it names but does not carry
+)
+
+var formFields = [formExternal + 1]fields{
+	formInsert:   grammar[OpInsert],
+	formRemove:   grammar[OpRemove],
+	formMove:     grammar[OpMove],
+	formPut:      grammar[OpPut],
+	formMark:     grammar[OpMark],
+	formPlace:    grammar[OpPlace],
+	formUnknown:  {value: true},
+	formText:     {anchor: true},
+	formExternal: {value: true},
+}
+
+func (f form) inserts() bool { return f == formInsert || f == formText }
+
+// A head is the fixed-size part of an op. Slots that its form lacks are 0.
+type head struct {
+	anchor        slot
+	other         slot // a Move's target, or the end of a Mark
+	form          form
+	side, endSide Side
+	overwritten   bool // a Put on the same key has replaced this one
+}
+
+// An op is one op, or the first of a run of text, with its refs as slots. Pins
+// and set may repeat slots and overlap each other: spelling the op sorts that out.
+type op struct {
+	head
+	pins, set  []span
+	key, value Value
+}
+
+// named returns the refs in the op's head.
+func (p *op) named() (refs [2]slot, n int) {
+	has := formFields[p.form]
+	switch {
+	case has.target || has.end:
+		n = 2
+	case has.anchor:
+		n = 1
+	}
+	return [2]slot{p.anchor, p.other}, n
+}
+
+// refs yields every ref of the op.
+func (p *op) refs(yield func(span) bool) {
+	named, n := p.named()
+	for _, s := range named[:n] {
+		if !yield(only(s)) {
+			return
+		}
+	}
+	for _, spans := range [2][]span{p.pins, p.set} {
+		for _, sp := range spans {
+			if !yield(sp) {
+				return
+			}
+		}
+	}
+}
+
+// refersTo reports whether s, which is not the origin, is one of the op's refs.
+func (p *op) refersTo(s slot) bool {
+	return p.anchor == s || p.other == s || spansHave(p.pins, s) || spansHave(p.set, s)
+}
+
+func spansHave(spans []span, s slot) bool {
+	for _, sp := range spans {
+		if sp.has(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// A run is one op or a stretch of typing. It holds no pointer, so the garbage
+// collector skips a log's runs.
+type run struct {
+	span
+	head
+	value             int32 // index into values, with any key just before; for text, into the text
+	pins, set, setEnd int32 // offsets into refs
+}
+
+// A log is runs in slot order, and the columns that they point into.
+type log struct {
+	runs   []run
+	refs   []span
+	values []Value
+}
+
+// newest returns the highest slot.
+func (l *log) newest() slot {
+	if len(l.runs) == 0 {
+		return 0
+	}
+	return l.runs[len(l.runs)-1].end - 1
+}
+
+// runIndex finds the run that holds s, which must be among them.
+func runIndex(runs []run, s slot) int {
+	lo, hi := 0, len(runs)-1
+	if runs[hi].first <= s {
+		return hi
+	}
+	for lo < hi {
+		if mid := (lo + hi) / 2; runs[mid].end <= s {
+			lo = mid + 1
+		} else {
+			hi = mid
+		}
+	}
+	return lo
+}
+
+// originRun stands for slot 0, with a form that no rule accepts as an op.
+var originRun = run{span: only(0), head: head{form: formExternal}}
+
+func (l *log) runAt(s slot) *run {
+	if s == 0 {
+		return &originRun
+	}
+	return &l.runs[runIndex(l.runs, s)]
+}
+
+// runsIn yields the runs that overlap sp, each with the slots that they share.
+func (l *log) runsIn(sp span) iter.Seq2[*run, span] {
+	return func(yield func(*run, span) bool) {
+		sp.first = max(sp.first, 1)
+		if sp.first >= sp.end {
+			return
+		}
+		for i := runIndex(l.runs, sp.first); i < len(l.runs) && l.runs[i].first < sp.end; i++ {
+			r := &l.runs[i]
+			if !yield(r, span{max(r.first, sp.first), min(r.end, sp.end)}) {
+				return
+			}
+		}
+	}
+}
+
+// load sets p to the op at s, in r. For text it leaves out the character.
+func (l *log) load(p *op, r *run, s slot) {
+	if s > r.first {
+		*p = op{head: head{form: formText, anchor: s - 1, side: After}}
+		return
+	}
+	p.head, p.pins, p.set = r.head, l.refs[r.pins:r.set], l.refs[r.set:r.setEnd]
+	p.key, p.value = Value{}, Value{}
+	if has := formFields[r.form]; has.value {
+		p.value = l.values[r.value]
+		if has.key {
+			p.key = l.values[r.value-1]
+		}
+	}
+}
+
+// push appends p as a run over the given slots.
+func (l *log) push(p *op, slots span) *run {
+	r := run{span: slots, head: p.head, pins: int32(len(l.refs))}
+	for _, sp := range p.pins {
+		l.refs = append(l.refs, sp)
+	}
+	r.set = int32(len(l.refs))
+	for _, sp := range p.set {
+		l.refs = append(l.refs, sp)
+	}
+	r.setEnd = int32(len(l.refs))
+	if has := formFields[p.form]; has.value {
+		if has.key {
+			l.values = append(l.values, p.key)
+		}
+		r.value = int32(len(l.values))
+		l.values = append(l.values, p.value)
+	}
+	l.runs = append(l.runs, r)
+	return &l.runs[len(l.runs)-1]
+}
+
+// A frontier is the ops that no other refers to, ascending. One that stops being
+// a tip is complemented and swept out later, so that a writer who makes many
+// tips cannot make each op cost as many steps.
+type frontier struct {
+	slots   []slot
+	covered int32
+}
+
+// advance records p, whose run ends at last.
+func (f *frontier) advance(p *op, last slot) {
+	if len(f.slots) == 1 && p.refersTo(f.slots[0]) {
+		f.slots[0] = last
+		return
+	}
+	for sp := range p.refs {
+		i, _ := slices.BinarySearchFunc(f.slots, sp.first, func(t, s slot) int { return int(max(t, ^t) - s) })
+		for ; i < len(f.slots) && max(f.slots[i], ^f.slots[i]) < sp.end; i++ {
+			if f.slots[i] > 0 {
+				f.slots[i] = ^f.slots[i]
+				f.covered++
+			}
+		}
+	}
+	if 2*int(f.covered) >= len(f.slots) {
+		f.tips()
+	}
+	f.slots = append(f.slots, last)
+}
+
+func (f *frontier) tips() []slot {
+	if f.covered > 0 {
+		f.slots, f.covered = slices.DeleteFunc(f.slots, func(t slot) bool { return t < 0 }), 0
+	}
+	return f.slots
+}

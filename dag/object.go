@@ -1,0 +1,175 @@
+package dag
+
+import "slices"
+
+// An object is what Kv and Seq share: the log of applied ops, and the Place
+// register. A store may hold a million, most with a handful of ops, so what only
+// some need is behind a pointer.
+type object struct {
+	log
+	store  *Store
+	site   *site
+	seq    *seqState // nil in a Kv
+	ids    []ID      // of slots 1 to len(ids)
+	tips   frontier  // of all but Marks
+	places *register // nil until the first Place
+	rare   *extras
+
+	number  objectNumber
+	indexed slot  // its atoms up to here are in the store's index
+	local   int32 // 1 + its position in the store's local edits, or 0
+	arrival int32 // 1 + its position in the store's arrivals, or 0
+
+	at     atom // p₀: where it renders, unless it is on a cycle
+	why    Reason
+	queued queues
+}
+
+// An objectNumber is an object's position in its store. 0 is no object.
+type objectNumber int32
+
+type extras struct {
+	index      table[slot]
+	keys       map[ID][]slot // a large Kv's Puts by key; overwritten ones are swept on reading
+	waiting    *waitingRoom
+	id         *ID
+	hasUnknown bool
+}
+
+func (o *object) extra() *extras {
+	if o.rare == nil {
+		o.rare = new(extras)
+	}
+	return o.rare
+}
+
+// Object returns the object's name.
+func (o *object) Object() Object {
+	if o.seq == nil {
+		return Object{KindKv, o.site.origin}
+	}
+	return Object{KindSeq, o.site.origin}
+}
+
+func (o *object) objectID() *ID {
+	x := o.extra()
+	if x.id == nil {
+		x.id = new(o.Object().ID())
+	}
+	return x.id
+}
+
+// Tips returns the ops that no other op builds on, by ascending id. Together they
+// name the object's version. Place ops are among them like any other.
+func (o *object) Tips() []ID { return o.idsOf(o.allTips()) }
+
+func (o *object) allTips() []slot {
+	if o.seq == nil || o.seq.marks == nil {
+		return o.tips.tips()
+	}
+	return slices.Concat(o.tips.tips(), o.seq.marks.tips.tips())
+}
+
+func (o *object) frontierOf(f form) *frontier {
+	if f == formMark {
+		return &o.seq.marked().tips
+	}
+	return &o.tips
+}
+
+// admits reports whether p can ever be applied here. The verdict depends only on
+// p and its refs, so it is the same on every replica.
+func (o *object) admits(p *op) bool {
+	switch p.form {
+	case formPlace, formUnknown:
+		return true
+	case formPut:
+		return o.seq == nil
+	}
+	return o.seq != nil && o.seqAdmits(p)
+}
+
+// apply adds an admitted op that is not text, unless the object holds it.
+func (o *object) apply(p *op) (s slot, isNew bool) {
+	if s, ok := o.held(p, 0); ok {
+		o.learn(s, p.key, p.value)
+		return s, false
+	}
+	s = o.newest() + 1
+	r := o.push(p, only(s))
+	o.frontierOf(p.form).advance(p, s)
+	switch p.form {
+	case formInsert:
+		o.seq.hasValues, o.seq.hasLinks = true, o.seq.hasLinks || p.value.isLink()
+		o.integrate(r, ^r.value)
+	case formRemove:
+		o.remove(p.set)
+	case formMove:
+		o.move(r, p.set)
+	case formPut:
+		o.put(s, p)
+	case formMark:
+		o.seq.marks.slots = append(o.seq.marks.slots, s)
+	case formPlace:
+		o.place(s, p.set)
+	case formUnknown:
+		o.extra().hasUnknown = true
+	}
+	return s, true
+}
+
+// learn takes payloads from a second copy of the op at s. An op commits only to
+// value ids, so a writer can send one copy with a payload and another with a bare
+// link of that id. The payload wins, whichever came first.
+func (o *object) learn(s slot, key, value Value) {
+	r := o.runAt(s)
+	has := formFields[r.form]
+	replace := func(held *Value, v Value) {
+		if held.isLink() && !v.isLink() {
+			if o.arrival != 0 {
+				o.store.arrivalAt(o).rewritten = true
+			}
+			o.stir(only(s))
+			*held = v
+		}
+	}
+	if has.key {
+		replace(&o.values[r.value-1], key)
+	}
+	if has.value {
+		replace(&o.values[r.value], value)
+	}
+}
+
+// pin makes a local op build on the object's tips, unless the store pins nothing.
+func (o *object) pin(p *op) {
+	if o.store.unpinned {
+		return
+	}
+	pins := o.store.pins[:0]
+	for _, tip := range o.frontierOf(p.form).tips() {
+		pins = append(pins, only(tip))
+	}
+	p.pins, o.store.pins = pins, pins
+}
+
+// commit applies a local op that is not text.
+func (o *object) commit(p *op) slot {
+	if _, n := p.named(); n+len(p.pins)+len(p.set) == 0 {
+		p.pins = originOnly
+	}
+	s, isNew := o.apply(p)
+	if isNew {
+		o.store.madeLocally(o, only(s))
+	}
+	return s
+}
+
+var originOnly = []span{only(0)}
+
+func spansOf(slots []slot) (spans []span) {
+	for _, s := range slots {
+		spans = appendSpan(spans, only(s))
+	}
+	return spans
+}

@@ -1,0 +1,73 @@
+package dag
+
+import "encoding/binary"
+
+// uvarint decodes a varint in its shortest form. Its size is 0 if there is none.
+func uvarint(b []byte) (v uint64, size int) {
+	v, size = binary.Uvarint(b)
+	if size <= 0 || size > 1 && b[size-1] == 0 {
+		return 0, 0
+	}
+	return v, size
+}
+
+// A reader takes fields from untrusted bytes. After its first failure it
+// returns zeros, so that a caller need only check before it acts on them.
+type reader struct {
+	data  []byte
+	at    int
+	fault string
+}
+
+func (r *reader) left() int { return len(r.data) - r.at }
+
+func (r *reader) fail(fault string) {
+	if r.fault == "" {
+		r.fault = fault
+	}
+	r.at = len(r.data)
+}
+
+func (r *reader) uvarint() uint64 {
+	if r.at < len(r.data) && r.data[r.at] < 0x80 {
+		r.at++
+		return uint64(r.data[r.at-1])
+	}
+	v, size := uvarint(r.data[r.at:])
+	if size == 0 {
+		r.fail("a number is cut short or padded")
+	}
+	r.at += size
+	return v
+}
+
+// upTo reads a varint that is at most limit.
+func (r *reader) upTo(limit int) int {
+	v := r.uvarint()
+	if limit < 0 || v > uint64(limit) {
+		r.fail("a count or an index is out of range")
+		return 0
+	}
+	return int(v)
+}
+
+func (r *reader) take(n int) []byte {
+	if n > r.left() {
+		r.fail("it is cut short")
+		return nil
+	}
+	r.at += n
+	return r.data[r.at-n : r.at]
+}
+
+func (r *reader) id() (id ID) {
+	copy(id[:], r.take(len(id)))
+	return id
+}
+
+// end fails unless everything has been read.
+func (r *reader) end() {
+	if r.left() > 0 {
+		r.fail("bytes are left over")
+	}
+}

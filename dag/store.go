@@ -1,0 +1,288 @@
+package dag
+
+import (
+	"iter"
+	"slices"
+)
+
+// A Store holds objects, and the containment tree between them. It is not safe
+// for concurrent use, even by readers.
+type Store struct {
+	objects []*object // by number; the first is nil
+	sites   map[ID]*site
+	byID    map[ID]*object // filled by Walk, for the first len(byID) objects
+	hasher  hasher
+	atomIndex
+	tree
+	parking
+
+	unpinned bool
+	local    []selection // the ops that TakeLocal has yet to take
+	arrivals []arrival   // what the Apply under way has touched
+
+	pins, targets []span // reused by local edits
+}
+
+// A site is what the store knows of one origin.
+type site struct {
+	origin ID
+	kv     *Kv
+	seq    *Seq
+	birth  atom
+	links  *links
+}
+
+// objects yields those that are open at the site.
+func (t *site) objects(yield func(*object) bool) {
+	if t.kv != nil && !yield(&t.kv.object) {
+		return
+	}
+	if t.seq != nil {
+		yield(&t.seq.object)
+	}
+}
+
+func (t *site) isOpen() bool { return t.kv != nil || t.seq != nil }
+
+// An Option configures a Store.
+type Option func(*Store)
+
+// WithoutPins makes local ops refer only to what they name, and not to the
+// object's tips. Two replicas that make the same edit then make the same op.
+func WithoutPins() Option { return func(s *Store) { s.unpinned = true } }
+
+// WithParking sets how many bytes may be held by packs whose ops wait for refs.
+// The default is 256 MiB.
+func WithParking(bytes int) Option { return func(s *Store) { s.room = bytes } }
+
+// NewStore returns an empty store.
+func NewStore(options ...Option) *Store {
+	s := &Store{objects: []*object{nil}, sites: make(map[ID]*site)}
+	s.forest, s.room = forest{{}}, defaultParking
+	for _, option := range options {
+		option(s)
+	}
+	return s
+}
+
+// Kv opens the Kv at origin. There is no creation op: it is empty until it has ops.
+func (s *Store) Kv(origin ID) *Kv { return s.open(Object{KindKv, origin}).site.kv }
+
+// Seq opens the Seq at origin. There is no creation op: it is empty until it has ops.
+func (s *Store) Seq(origin ID) *Seq { return s.open(Object{KindSeq, origin}).site.seq }
+
+// LookupKv returns the Kv at origin if it is open.
+func (s *Store) LookupKv(origin ID) (*Kv, bool) {
+	if t := s.sites[origin]; t != nil {
+		return t.kv, t.kv != nil
+	}
+	return nil, false
+}
+
+// LookupSeq returns the Seq at origin if it is open.
+func (s *Store) LookupSeq(origin ID) (*Seq, bool) {
+	if t := s.sites[origin]; t != nil {
+		return t.seq, t.seq != nil
+	}
+	return nil, false
+}
+
+// Objects yields the open objects, in the order in which this replica opened them.
+func (s *Store) Objects() iter.Seq[Object] {
+	return func(yield func(Object) bool) {
+		for _, o := range s.objects[1:] {
+			if !yield(o.Object()) {
+				return
+			}
+		}
+	}
+}
+
+func (s *Store) lookup(name Object) *object {
+	if name.Kind == KindKv {
+		if kv, ok := s.LookupKv(name.Origin); ok {
+			return &kv.object
+		}
+	} else if seq, ok := s.LookupSeq(name.Origin); ok {
+		return &seq.object
+	}
+	return nil
+}
+
+func (s *Store) siteAt(origin *ID) *site {
+	t := s.sites[*origin]
+	if t == nil {
+		t = &site{origin: *origin}
+		t.birth, _ = s.homes.find(origin, s.atomID)
+		s.sites[*origin] = t
+	}
+	return t
+}
+
+func (s *Store) open(name Object) *object {
+	if o := s.lookup(name); o != nil {
+		return o
+	}
+	t := s.siteAt(&name.Origin)
+	if !t.isOpen() && t.birth == noAtom {
+		s.unborn++
+	}
+	var o *object
+	if name.Kind == KindKv {
+		t.kv = new(Kv)
+		o = &t.kv.object
+	} else {
+		t.seq = new(Seq)
+		o = &t.seq.object
+		o.seq = new(seqState)
+		o.seq.init()
+	}
+	o.store, o.site, o.number = s, t, objectNumber(len(s.objects))
+	s.objects, s.forest = append(s.objects, o), append(s.forest, treeNode{})
+	o.enqueue(&s.unsettled, inUnsettled)
+	return o
+}
+
+// queues says in which of the store's work lists an object stands.
+type queues uint8
+
+const (
+	inUnindexed queues = 1 << iota
+	inLazyValues
+	inLazyText
+	inUnsettled
+	inReplaced
+)
+
+func (o *object) enqueue(list *[]*object, flag queues) {
+	if o.queued&flag == 0 {
+		o.queued |= flag
+		*list = append(*list, o)
+	}
+}
+
+// dequeue takes the last object off a list that is not empty.
+func dequeue(list *[]*object, flag queues) *object {
+	o := (*list)[len(*list)-1]
+	*list = (*list)[:len(*list)-1]
+	o.queued &^= flag
+	return o
+}
+
+// A selection is some of an object's ops, by ascending slot.
+type selection struct {
+	*object
+	slots []span
+}
+
+func (o *object) whole() selection {
+	if o.newest() == 0 {
+		return selection{object: o}
+	}
+	return selection{o, []span{{1, o.newest() + 1}}}
+}
+
+func (s *Store) madeLocally(o *object, slots span) {
+	if o.local == 0 {
+		s.local = append(s.local, selection{object: o})
+		o.local = int32(len(s.local))
+	}
+	made := &s.local[o.local-1]
+	made.slots = appendSpan(made.slots, slots)
+	o.enqueue(&s.unindexed, inUnindexed)
+}
+
+// TakeLocal returns a pack of the ops made on this store since the last call, or
+// nil if there are none, and what they changed.
+func (s *Store) TakeLocal() ([]byte, Changes) {
+	var pack []byte
+	local := s.local
+	if s.local = nil; len(local) > 0 {
+		pack = encodePack(local, quickly)
+	}
+	var edits []Edit
+	for _, made := range local {
+		made.local = 0
+		// Without pins, a local op can be the very one that a parked op lacks.
+		made.wake()
+		if made.arrival == 0 {
+			edits = append(edits, made.describe(made.slots))
+		} else {
+			s.arrivalAt(made.object).local = made.slots
+		}
+	}
+	return pack, s.report(edits)
+}
+
+// Pack returns every applied op of every object, and opens even the empty objects
+// where it is applied. Parked ops are left out.
+func (s *Store) Pack() []byte {
+	all := make([]selection, len(s.objects)-1)
+	for i, o := range s.objects[1:] {
+		all[i] = o.whole()
+	}
+	return encodePack(all, tightly)
+}
+
+// Pack returns every applied op of the object.
+func (o *object) Pack() []byte { return encodePack([]selection{o.whole()}, tightly) }
+
+// PackSince returns the ops that a replica with the given tips lacks, or nil if
+// there are none. A tip that this replica does not hold tells it nothing, so the
+// pack may then repeat ops; that is harmless.
+func (o *object) PackSince(tips []ID) []byte {
+	slots := o.since(o.findAll(tips))
+	if len(slots) == 0 {
+		return nil
+	}
+	return encodePack([]selection{{o, slots}}, quickly)
+}
+
+// since returns the ops that are neither in known nor beneath it. It walks down
+// from both sets of tips, and stops when only known ops are left to visit.
+func (o *object) since(known []span) (slots []span) {
+	type visit struct {
+		first slot // the heap's slot is the last of a span
+		known bool
+	}
+	var queue heap[visit]
+	wanted := 0
+	push := func(sp span, known bool) {
+		if sp.end > max(sp.first, 1) {
+			queue.push(sp.end-1, visit{sp.first, known})
+			if !known {
+				wanted++
+			}
+		}
+	}
+	for _, tip := range o.allTips() {
+		push(only(tip), false)
+	}
+	for _, sp := range known {
+		push(sp, true)
+	}
+	var p op
+	for wanted > 0 {
+		r := o.runAt(queue[0].slot)
+		lacks := span{r.first, r.first}
+		for len(queue) > 0 && queue[0].slot >= r.first {
+			last, v := queue.pop()
+			if v.known {
+				lacks.first = max(lacks.first, last+1)
+			} else {
+				lacks.end = max(lacks.end, last+1)
+				wanted--
+			}
+			push(span{v.first, r.first}, v.known)
+		}
+		if lacks.len() > 0 {
+			slots = append(slots, lacks)
+		}
+		o.load(&p, r, r.first)
+		for sp := range p.refs {
+			push(sp, lacks.first > r.first)
+		}
+	}
+	slices.Reverse(slots)
+	return slots
+}
