@@ -1,0 +1,178 @@
+package space
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/ipfs/go-cid"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/multiformats/go-multihash"
+	"github.com/zeebo/blake3"
+
+	"github.com/copse-p2p/copse/protocol/wire"
+	"github.com/copse-p2p/copse/repair"
+)
+
+// Digest names a block by the BLAKE3 hash of its bytes.
+type Digest [32]byte
+
+// Sum returns the digest of a block.
+func Sum(data []byte) Digest { return blake3.Sum256(data) }
+
+func (d Digest) String() string { return hex.EncodeToString(d[:]) }
+
+// CID returns the block's CIDv1, with the raw codec.
+func (d Digest) CID() cid.Cid {
+	hash, _ := multihash.Encode(d[:], multihash.BLAKE3) // its error is always nil
+	return cid.NewCidV1(cid.Raw, hash)
+}
+
+// Block is a piece of content and its digest.
+type Block struct {
+	Digest Digest
+	Data   []byte
+}
+
+// PutBlocks stores blocks durably, with one sync for the lot. Every member may
+// then fetch them.
+func (s *Space) PutBlocks(list []Block) error {
+	for _, b := range list {
+		if len(b.Data) > MaxBlock {
+			return fmt.Errorf("block %v of %d bytes is %w", b.Digest, len(b.Data), ErrTooLarge)
+		}
+	}
+	if err := s.disk.write(s.blockEntries(list)...); err != nil {
+		return fmt.Errorf("store blocks: %w", err)
+	}
+	return nil
+}
+
+func (s *Space) blockEntries(list []Block) []entry {
+	entries := make([]entry, len(list))
+	for i, b := range list {
+		if b.Data == nil {
+			b.Data = []byte{} // nil would delete
+		}
+		entries[i] = s.disk.entry(blocks, b.Digest[:], b.Data)
+	}
+	return entries
+}
+
+// Block returns a stored block, or ErrNoBlock if it is absent or damaged.
+func (s *Space) Block(d Digest) ([]byte, error) {
+	data, ok := s.disk.read(blocks, d)
+	if !ok {
+		return nil, fmt.Errorf("block %v: %w", d, ErrNoBlock)
+	}
+	return data, nil
+}
+
+// HasBlock reports whether a block is stored, without reading it.
+func (s *Space) HasBlock(d Digest) bool {
+	has, err := s.disk.data.Has(context.Background(), s.disk.key(blocks, d[:]))
+	return has && err == nil
+}
+
+// ChunkSource finds a block outside the space's store. It may read it into buf,
+// which has room for MaxChunk bytes, and is called concurrently.
+type ChunkSource func(d Digest, buf []byte) ([]byte, bool)
+
+// ServeFrom serves members from source as well as from the store. The space
+// hashes what source returns, so a file that has changed does no harm.
+func (s *Space) ServeFrom(source ChunkSource) { s.chunks.Store(&source) }
+
+// Fetch gets blocks from the linked members, roughly in order, and hands each
+// to got without storing it. got may run concurrently, and must not keep data.
+// Fetch returns the wants that no linked member supplied, and does not wait
+// for others to come online. The error is ctx's or got's.
+func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, data []byte) error) (missing []Digest, err error) {
+	s.mu.Lock()
+	links := slices.Collect(maps.Values(s.links))
+	behind := make(map[*link]uint64, len(links))
+	for _, l := range links {
+		behind[l] = s.behind(l.contact)
+	}
+	s.mu.Unlock()
+	slices.SortStableFunc(links, func(a, b *link) int { return cmp.Compare(behind[a], behind[b]) })
+	return s.fetch(ctx, links, wants, got)
+}
+
+func (s *Space) fetch(ctx context.Context, from []*link, wants []Digest, got func(Digest, []byte) error) ([]Digest, error) {
+	peers := make([]peer.ID, len(from))
+	for i, l := range from {
+		peers[i] = l.peer
+	}
+	missing, err := blockProtocol.Fetch(ctx, s.exchange.host, peers, scope(s.id, blocks), convert[repair.Digest](wants),
+		func(d repair.Digest, data []byte) error {
+			s.received.Add(int64(len(data)))
+			return got(d, data)
+		})
+	return convert[Digest](missing), err
+}
+
+func convert[To, From ~[32]byte](from []From) (to []To) {
+	to = slices.Grow(to, len(from))
+	for _, d := range from {
+		to = append(to, To(d))
+	}
+	return to
+}
+
+// blockProtocol carries headers and blocks. A request's scope is the space's id
+// and the name of the table.
+var blockProtocol = repair.Protocol{
+	ID:         "/copse/blocks/1",
+	MaxSize:    MaxBlock,
+	BufferSize: MaxChunk,
+	Verify: func(scope []byte, d repair.Digest, data []byte) bool {
+		_, t, _ := parseScope(scope)
+		return names(t, d, data)
+	},
+	Parent: func(scope, data []byte) (repair.Digest, bool) {
+		_, t, _ := parseScope(scope)
+		header, err := wire.Decode[wire.FeedHeader](data)
+		return header.Previous, t == headers && err == nil && header.Seq > 1
+	},
+}
+
+func scope(id wire.SpaceID, t table) []byte { return append(id[:], t...) }
+
+func parseScope(scope []byte) (id wire.SpaceID, t table, ok bool) {
+	t = table(scope[copy(id[:], scope):])
+	return id, t, t == blocks || t == headers
+}
+
+var errNoLink = errors.New("not a proven member of such a space")
+
+// serve answers a member's request for a header or a block.
+func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Query) ([]byte, error) {
+	s.mu.Lock()
+	l := s.links[from]
+	s.mu.Unlock()
+	if l == nil {
+		return nil, errNoLink
+	}
+	// Whether a block is held is itself not for strangers.
+	if err := l.gate.await(ctx); err != nil {
+		return nil, err
+	}
+	data, ok := s.disk.read(t, q.Digest)
+	if source := s.chunks.Load(); !ok && t == blocks && source != nil && *source != nil {
+		data, ok = (*source)(q.Digest, q.Buffer)
+		ok = ok && Sum(data) == q.Digest
+	}
+	// Reading took time, and may have found something newer than the permit.
+	if err := l.gate.await(ctx); err != nil {
+		return nil, err
+	}
+	if !ok {
+		return nil, repair.ErrNotHeld
+	}
+	s.sent.Add(int64(len(data)))
+	return data, nil
+}

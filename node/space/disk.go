@@ -1,0 +1,126 @@
+package space
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/fxamacker/cbor/v2"
+	ds "github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/query"
+
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// Format is the version of the records that a space stores.
+const Format = 1
+
+// A table is one kind of record, under /space/ID/TABLE/NAME.
+type table string
+
+const (
+	blocks   table = "b" // by digest: bodies and chunks
+	headers  table = "h" // by digest: only those under a certified head
+	feeds    table = "f" // by author: a feedRecord
+	drafts   table = "d" // by number: a draft
+	contacts table = "m" // by device: a contactRecord
+	summary  table = "s" // one summaryRecord
+)
+
+// disk is a space's part of the datastore.
+type disk struct {
+	data   ds.Batching
+	prefix string
+}
+
+var keyText = base64.RawURLEncoding
+
+func newDisk(data ds.Batching, id wire.SpaceID) disk {
+	return disk{data, "/space/" + keyText.EncodeToString(id[:]) + "/"}
+}
+
+func (d disk) key(t table, name []byte) ds.Key {
+	return ds.RawKey(d.prefix + string(t) + "/" + keyText.EncodeToString(name))
+}
+
+// An entry is one write. A nil value deletes.
+type entry struct {
+	key   ds.Key
+	value []byte
+}
+
+func (d disk) entry(t table, name, value []byte) entry { return entry{d.key(t, name), value} }
+
+func (d disk) record(t table, name []byte, record any) entry {
+	return d.entry(t, name, marshal(record))
+}
+
+// marshal encodes one of this package's own structs, which cannot fail.
+func marshal(record any) []byte {
+	b, err := cbor.Marshal(record)
+	if err != nil {
+		panic(err)
+	}
+	return b
+}
+
+// write makes entries durable, with one sync unless there are thousands. It
+// need not be atomic: callers put a record after what it refers to.
+func (d disk) write(entries ...entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	ctx := context.Background()
+	batch, err := d.data.Batch(ctx)
+	if err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.value == nil {
+			err = batch.Delete(ctx, e.key)
+		} else {
+			err = batch.Put(ctx, e.key, e.value)
+		}
+		if err != nil {
+			break
+		}
+	}
+	// A batch has no other way to be let go of, and a prefix does no harm.
+	return errors.Join(err, batch.Commit(ctx))
+}
+
+// read returns the object that a digest names, if it is there and whole.
+func (d disk) read(t table, digest [32]byte) ([]byte, bool) {
+	data, err := d.data.Get(context.Background(), d.key(t, digest[:]))
+	return data, err == nil && names(t, digest, data)
+}
+
+func names(t table, digest [32]byte, data []byte) bool {
+	if t == headers {
+		return wire.DigestOf(data) == digest
+	}
+	return Sum(data) == digest
+}
+
+// load returns a table's records, and counts those that cannot be read.
+func load[T any](d disk, t table) (records []T, damaged int, err error) {
+	results, err := d.data.Query(context.Background(), query.Query{Prefix: d.prefix + string(t), KeysOnly: true})
+	if err != nil {
+		return nil, 0, err
+	}
+	keys, err := results.Rest()
+	if err != nil {
+		return nil, 0, fmt.Errorf("list %s: %w", strings.TrimSuffix(d.prefix, "/"), err)
+	}
+	for _, k := range keys {
+		var record T
+		if b, err := d.data.Get(context.Background(), ds.RawKey(k.Key)); err != nil || cbor.Unmarshal(b, &record) != nil {
+			damaged++
+			continue
+		}
+		records = append(records, record)
+	}
+	return records, damaged, nil
+}

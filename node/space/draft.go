@@ -1,0 +1,195 @@
+package space
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"maps"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// A draft is a change of this device's that has no certified header yet. Its
+// number only orders it among the drafts.
+type draft struct {
+	Number uint64 `cbor:"1,keyasint"`
+	Body   Digest `cbor:"2,keyasint"`
+}
+
+func (d draft) name() []byte { return binary.BigEndian.AppendUint64(nil, d.Number) }
+
+// Edit runs edit with the space's objects, under the rules of View, and makes
+// its ops one change. The change is durable when Edit returns, and is published
+// as soon as there is a quorum. After an error the objects are as they were.
+func (s *Space) Edit(edit func(*dag.Store)) error {
+	s.ops.Lock()
+	defer s.ops.Unlock()
+
+	s.mu.Lock()
+	err := s.unwritable()
+	number, after := s.nextDraft, s.applied()
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	maps.DeleteFunc(after, func(author wire.Key, seq uint64) bool { return author == s.self || seq == s.named[author] })
+
+	edit(s.objects)
+	pack, changes := s.objects.TakeLocal()
+	if pack == nil {
+		return nil
+	}
+	s.warm()
+	data := body{after, pack}.encode()
+	d := draft{number, Sum(data)}
+	if len(data) > MaxBlock {
+		err = fmt.Errorf("an edit of %d bytes is %w", len(data), ErrTooLarge)
+	} else if err = s.disk.write(s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d)); err != nil {
+		err = fmt.Errorf("save an edit: %w", err)
+	}
+	if err != nil {
+		s.replay() // later edits must not build on ops that nobody else will get
+		return err
+	}
+	maps.Copy(s.named, after)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drafts, s.nextDraft = append(s.drafts, d), number+1
+	s.notify(changes.Objects())
+	s.signal()
+	return nil
+}
+
+// Writable reports whether this device is known to be able to publish edits.
+func (s *Space) Writable() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.roster.role(s.self) >= wire.Writer && s.unwritable() == nil
+}
+
+// unwritable returns why Edit must refuse. A device that has not yet heard its
+// role gets the benefit of the doubt. The caller holds mu.
+func (s *Space) unwritable() error {
+	switch c := s.roster.contacts[s.self]; {
+	case s.ctx.Err() != nil:
+		return ErrClosed
+	case c != nil && c.Role < wire.Writer:
+		return ErrReadOnly
+	case final(s.authority.err):
+		return s.authority.err
+	case s.rebuilding():
+		return ErrRebuilding
+	}
+	return nil
+}
+
+// draftHeaders returns the headers of the first n drafts. The caller holds mu.
+func (s *Space) draftHeaders(n int) []wire.FeedHeader {
+	chain := make([]wire.FeedHeader, min(n, len(s.drafts)))
+	head := s.own.head
+	for i := range chain {
+		chain[i] = wire.FeedHeader{Space: s.id, Author: s.self, Seq: head.Seq + 1, Previous: head.Header, Body: wire.Digest(s.drafts[i].Body)}
+		head = chain[i].Head()
+	}
+	return chain
+}
+
+// draftsIn returns the leading drafts that a certified chain has published.
+// The caller holds mu.
+func (s *Space) draftsIn(chain []wire.FeedHeader) []draft {
+	n := 0
+	for _, h := range chain {
+		if n < len(s.drafts) && s.drafts[n].Body == Digest(h.Body) {
+			n++
+		}
+	}
+	return s.drafts[:n]
+}
+
+// adopt turns drafts into changes, if they lead to a certified head. That is
+// how every Publish ends, and how one whose answer was lost is found to have run.
+func (s *Space) adopt(head wire.Head, certificate []byte) error {
+	s.mu.Lock()
+	base := s.own.head.Seq
+	chain := s.draftHeaders(int(min(head.Seq-min(base, head.Seq), uint64(len(s.drafts)))))
+	s.mu.Unlock()
+	if len(chain) == 0 || chain[len(chain)-1].Head() != head {
+		return nil
+	}
+	if err := s.advance(s.own, progress{chain: chain, certificate: certificate, from: base, stored: head.Seq}); err != nil {
+		return fmt.Errorf("save a published change: %w", err)
+	}
+	s.notices.announce(s.ctx, head.Header)
+	s.settle(s.own)
+	return nil
+}
+
+// publishLoop has drafts certified. It waits until this device has all of its
+// own feed that the committee knows of, so it never offers a second history.
+func (s *Space) publishLoop() {
+	var chain []wire.FeedHeader
+	due := func() bool {
+		if len(s.drafts) == 0 || !s.authority.online || s.own.owed > 0 || s.roster.role(s.self) < wire.Writer {
+			return false
+		}
+		chain = s.draftHeaders(wire.MaxPublishHeaders)
+		return true
+	}
+	var failing retry
+	for s.await(s.ctx, due) == nil {
+		heads, err := s.client.Publish(s.ctx, chain...)
+		if err == nil {
+			err = s.learn(heads)
+		}
+		if err == nil {
+			failing = retry{}
+			continue
+		}
+		s.failed(s.ctx, err)
+		if failing.failed(); !sleepUntil(s.ctx, failing.due) {
+			return
+		}
+	}
+}
+
+// Flush returns once every edit made before it is certified, or with the cause
+// why that cannot be done now.
+func (s *Space) Flush(ctx context.Context) error {
+	s.mu.Lock()
+	end, pending, online := s.nextDraft, len(s.drafts) > 0, s.authority.online
+	s.mu.Unlock()
+	if !pending {
+		return nil
+	}
+	if !online {
+		if err := s.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	var cause error
+	err := s.await(ctx, func() bool {
+		switch {
+		case len(s.drafts) == 0 || s.drafts[0].Number >= end:
+		case s.authority.err != nil:
+			cause = s.authority.err
+		case s.roster.role(s.self) < wire.Writer:
+			cause = fmt.Errorf("%w: %w", client.ErrRefused, ErrReadOnly)
+		default:
+			return false
+		}
+		return true
+	})
+	if err == nil || ctx.Err() == nil {
+		return cmp.Or(err, cause)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.own.owed > 0 {
+		return fmt.Errorf("%w: %w: %w", ErrUnavailable, ErrRebuilding, err)
+	}
+	return fmt.Errorf("%w: %w", client.ErrNoQuorum, err)
+}

@@ -1,0 +1,218 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	"github.com/libp2p/go-libp2p/core/event"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/protocol/wire"
+	"github.com/copse-p2p/copse/repair"
+)
+
+// Exchange speaks to other devices for all the spaces of one host.
+type Exchange struct {
+	host       host.Host
+	log        *slog.Logger
+	gossip     *pubsub.PubSub
+	blocks     *repair.Server
+	events     event.Subscription
+	stopGossip context.CancelFunc
+	watcher    sync.WaitGroup
+	handshakes chan struct{} // a semaphore
+	card       atomic.Pointer[wire.Card]
+
+	opening sync.Mutex // held through Open and Close
+	closed  bool
+
+	mu     sync.Mutex
+	spaces map[string]*Space // by topic
+}
+
+// NewExchange serves /copse/peer/1, /copse/blocks/1 and gossipsub on h. A nil
+// log discards.
+func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	x := &Exchange{host: h, log: log, handshakes: make(chan struct{}, maxHandshakes), spaces: map[string]*Space{}}
+	var err error
+	x.events, err = h.EventBus().Subscribe([]any{new(event.EvtLocalAddressesUpdated), new(event.EvtPeerConnectednessChanged)})
+	if err != nil {
+		return nil, fmt.Errorf("watch the host: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	x.stopGossip = cancel
+	x.gossip, err = newGossip(ctx, h, func(id peer.ID, topic string) bool {
+		s := x.space(topic)
+		return s != nil && s.proven(id)
+	})
+	if err != nil {
+		cancel()
+		return nil, errors.Join(fmt.Errorf("start gossipsub: %w", err), x.events.Close())
+	}
+	x.readAddresses()
+	x.watcher.Go(x.watch)
+	x.blocks = blockProtocol.Serve(h, x.serve)
+	h.SetStreamHandler(peerProtocol, x.accept)
+	return x, nil
+}
+
+// Open replays what is stored of a space and starts to keep it in step. It
+// needs no network.
+func (x *Exchange) Open(cfg Config) (*Space, error) {
+	x.opening.Lock()
+	defer x.opening.Unlock()
+	switch {
+	case x.closed:
+		return nil, ErrClosed
+	case p2p.PeerID(cfg.Client.Key()) != x.host.ID():
+		return nil, fmt.Errorf("open space %v: the client and the host must have one key", cfg.ID)
+	case x.space(topicOf(cfg.ID)) != nil:
+		return nil, fmt.Errorf("open space %v: it is open already", cfg.ID)
+	}
+	s := newSpace(x, cfg)
+	err := s.load()
+	if err == nil {
+		err = s.joinNotices()
+	}
+	if err != nil {
+		s.cancel()
+		return nil, fmt.Errorf("open space %v: %w", cfg.ID, err)
+	}
+	x.mu.Lock()
+	x.spaces[topicOf(s.id)] = s
+	x.mu.Unlock()
+	s.start()
+	return s, nil
+}
+
+// Close closes every space, and leaves the host and the clients open.
+func (x *Exchange) Close() error {
+	x.opening.Lock()
+	defer x.opening.Unlock()
+	if x.closed {
+		return nil
+	}
+	x.closed = true
+	x.host.RemoveStreamHandler(peerProtocol)
+	x.blocks.Close()
+	errs := []error{x.events.Close()}
+	x.watcher.Wait()
+	for _, s := range x.all() {
+		errs = append(errs, s.Close())
+	}
+	x.stopGossip()
+	return errors.Join(errs...)
+}
+
+func (x *Exchange) space(topic string) *Space {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.spaces[topic]
+}
+
+func (x *Exchange) all() []*Space {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return slices.Collect(maps.Values(x.spaces))
+}
+
+func (x *Exchange) forget(s *Space) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	delete(x.spaces, topicOf(s.id))
+}
+
+func (x *Exchange) addresses() []wire.Address { return x.card.Load().Addresses }
+
+// readAddresses reports whether the host's addresses have changed.
+func (x *Exchange) readAddresses() bool {
+	card := wire.NewCard(wire.Key{}, x.host.Addrs())
+	old := x.card.Swap(&card)
+	return old == nil || !slices.EqualFunc(old.Addresses, card.Addresses, slices.Equal)
+}
+
+func (x *Exchange) watch() {
+	for e := range x.events.Out() {
+		if change, ok := e.(event.EvtPeerConnectednessChanged); ok {
+			if device, ok := p2p.KeyOf(change.Peer); ok && change.Connectedness == network.Connected {
+				for _, s := range x.all() {
+					s.connected(device)
+				}
+			}
+		} else if x.readAddresses() {
+			for _, s := range x.all() {
+				s.moved()
+			}
+		}
+	}
+}
+
+func (x *Exchange) serve(ctx context.Context, q repair.Query) ([]byte, error) {
+	id, t, wellFormed := parseScope(q.Scope)
+	device, ok := p2p.KeyOf(q.From)
+	if s := x.space(topicOf(id)); s != nil && wellFormed && ok {
+		return s.serve(ctx, device, t, q)
+	}
+	return nil, errNoLink
+}
+
+// accept hands an incoming stream to the space that it names.
+func (x *Exchange) accept(stream network.Stream) {
+	select {
+	case x.handshakes <- struct{}{}:
+	default:
+		_ = stream.Reset()
+		return
+	}
+	l := x.greet(stream)
+	if l == nil {
+		<-x.handshakes
+		_ = stream.Reset()
+		return
+	}
+	defer l.space.workers.Done()
+	defer l.cancel()
+	err := l.admit()
+	<-x.handshakes
+	if err != nil {
+		l.space.log.Debug("a link was refused", "peer", l.device, "err", err)
+		return
+	}
+	l.run()
+}
+
+// greet reads which space a stream is for. If it returns a link, the caller
+// counts as one of that space's workers.
+func (x *Exchange) greet(stream network.Stream) *link {
+	_ = stream.SetReadDeadline(time.Now().Add(linkTimeout))
+	id, err := p2p.ReadFrame(stream, len(wire.SpaceID{}))
+	device, ok := p2p.KeyOf(stream.Conn().RemotePeer())
+	if err != nil || !ok || len(id) != len(wire.SpaceID{}) {
+		return nil
+	}
+	s := x.space(topicOf(wire.SpaceID(id)))
+	if s == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil
+	}
+	s.workers.Add(1)
+	return s.newLink(stream, device)
+}

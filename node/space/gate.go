@@ -1,0 +1,183 @@
+package space
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+var errNoPermit = errors.New("the peer showed no valid permit")
+
+// gate holds the permit under which one peer is served.
+//
+// The server drives renewal, since the challenge is its own: a permit that has
+// been used is renewed halfway through its life, and any other lapses. So a
+// transfer never waits for one, and an idle link asks for none.
+type gate struct {
+	link    *link
+	demand  bell
+	answers chan answer
+
+	mu     sync.Mutex
+	permit *client.Permit
+	used   bool
+	aging  bool          // past half of its life
+	tried  chan struct{} // closed and replaced after each attempt to get one
+}
+
+func newGate(l *link) *gate {
+	return &gate{link: l, demand: newBell(), answers: make(chan answer, 1), tried: make(chan struct{})}
+}
+
+// await returns nil only at a moment when the permit is live, and of the
+// highest generation that this device knows.
+func (g *gate) await(ctx context.Context) error {
+	var timeout <-chan time.Time
+	for range permitTries {
+		live, tried := g.use()
+		if live {
+			return nil
+		}
+		if timeout == nil {
+			timeout = time.After(permitWait)
+		}
+		select {
+		case <-tried:
+		case <-timeout:
+			return errNoPermit
+		case <-g.link.ctx.Done():
+			return errNoLink
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return errNoPermit
+}
+
+// use checks the permit, and asks for the next one if it is time.
+func (g *gate) use() (live bool, tried <-chan struct{}) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.used = true
+	if live = g.live(); !live || g.aging {
+		g.demand.ring()
+	}
+	return live, g.tried
+}
+
+func (g *gate) live() bool { return g.permit != nil && g.permit.Check() == nil }
+
+// run challenges the peer whenever a permit is wanted.
+func (g *gate) run() {
+	halfway := time.After(renewAfter) // the handshake may have brought one
+	for {
+		var wanted bool
+		select {
+		case <-g.demand:
+			g.mu.Lock()
+			wanted = g.aging || !g.live()
+			g.mu.Unlock()
+		case <-halfway:
+			g.mu.Lock()
+			g.aging, wanted = true, g.used
+			g.mu.Unlock()
+		case <-g.link.ctx.Done():
+			return
+		}
+		if !wanted {
+			continue
+		}
+
+		permit, err := g.link.challenge(g.ask)
+		g.mu.Lock()
+		if err == nil {
+			g.permit, g.used, g.aging, halfway = permit, false, false, time.After(renewAfter)
+		} else {
+			g.link.space.log.Debug("no permit", "peer", g.link.device, "err", err)
+		}
+		close(g.tried)
+		g.tried = make(chan struct{})
+		g.mu.Unlock()
+	}
+}
+
+// ask sends a challenge on a live link, and waits for its answer.
+func (g *gate) ask(ctx context.Context, challenge []byte) ([]byte, error) {
+	if err := g.link.send(message{Challenge: challenge}); err != nil {
+		return nil, err
+	}
+	for {
+		select {
+		case a := <-g.answers:
+			if a.To == Sum(challenge) {
+				return a.Permit, nil
+			}
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// challenge has the peer prove, through the committee, that it may read now.
+func (l *link) challenge(ask func(ctx context.Context, challenge []byte) ([]byte, error)) (*client.Permit, error) {
+	ctx, cancel := context.WithTimeout(l.ctx, permitWait)
+	defer cancel()
+	s := l.space
+	challenge, err := s.client.Challenge(ctx, l.device, wire.ReadAccess(s.id))
+	if err != nil {
+		return nil, err
+	}
+	answer, err := ask(ctx, challenge.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	return s.client.Accept(ctx, challenge, answer)
+}
+
+// authorise answers the peer's challenge, with a permit if the committee gives one.
+func (l *link) authorise(challenge []byte) error {
+	ctx, cancel := context.WithTimeout(l.ctx, permitWait)
+	defer cancel()
+	s := l.space
+	authorisation, err := s.client.Authorise(ctx, challenge, l.device, wire.ReadAccess(s.id))
+	if err != nil {
+		// The fault may be the challenge's, so only a call of our own can tell.
+		s.log.Debug("cannot get a permit", "peer", l.device, "err", err)
+		s.consult.ring()
+	}
+	return l.send(message{Answer: &answer{Sum(challenge), authorisation.Bytes}})
+}
+
+// authoriseLoop answers challenges, at a pace that a peer cannot turn against
+// this device's standing with the committee.
+func (l *link) authoriseLoop() {
+	pace := rate.NewLimiter(permitRate, permitBurst)
+	for {
+		select {
+		case challenge := <-l.challenges:
+			if pace.Wait(l.ctx) != nil || l.authorise(challenge) != nil {
+				return
+			}
+		case <-l.ctx.Done():
+			return
+		}
+	}
+}
+
+// warm has the peers get their permits while this device publishes, and not
+// after: the two decisions then take the time of one.
+func (s *Space) warm() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.authority.online {
+		for _, l := range s.links {
+			l.gate.demand.ring()
+		}
+	}
+}

@@ -1,0 +1,73 @@
+package space
+
+import "time"
+
+const (
+	// MaxBlock bounds a block, and so the ops of one Edit.
+	MaxBlock = 4 << 20
+	// MaxChunk bounds a block that is served from outside the space's store.
+	MaxChunk = 1 << 20
+
+	// maxMessage bounds a frame on a link. A message is closed once it holds
+	// half of that, which leaves room for the largest certificate.
+	maxMessage = 1 << 20
+	// maxHandshake bounds a frame from a peer that is not yet a proven member.
+	maxHandshake = 64 << 10
+	// maxFeeds bounds the feeds that a peer may tell of, and a body may name.
+	maxFeeds = 1 << 16
+	// maxHandshakes bounds the streams whose peer has yet to be proven.
+	maxHandshakes = 64
+	// maxTopics bounds the subscriptions in one gossipsub message.
+	maxTopics = 1024
+	// neighbours is how many members a device dials on its own account. Others
+	// dial it, so a space of twice this size is fully linked.
+	neighbours = 24
+
+	// maxPulls feeds are fetched at once, each pullWindow bodies at a time,
+	// of which pullBuffer bytes may wait in memory to be stored.
+	maxPulls   = 8
+	pullWindow = 256
+	pullBuffer = 2 << 20
+)
+
+const (
+	// linkTimeout bounds a dial, a handshake and the sending of a message.
+	linkTimeout = 10 * time.Second
+	// crossing is how far apart two links can be made and still be taken for
+	// two devices dialling each other at once.
+	crossing = 2 * time.Second
+
+	// permitWait is a challenge's lifetime, and so the longest that a request
+	// for a block waits. It looks at the permit permitTries times at most.
+	permitWait  = 5 * time.Second
+	permitTries = 4
+	// renewAfter is a little under half of the time that a permit is usable.
+	renewAfter = 1500 * time.Millisecond
+	// A peer gets its challenges answered permitRate times a second.
+	permitRate, permitBurst = 4, 16
+
+	// Hints from peers cause at most refreshRate certified reads a second.
+	refreshRate, refreshBurst = 2, 8
+	// noticeGrace is how long links have to bring a change that was noticed,
+	// before the committee is asked about it.
+	noticeGrace = time.Second
+	// rememberAfter is how long the news of what peers hold may stay unsaved.
+	rememberAfter = time.Second
+
+	// A failed attempt is repeated after an eighth of the time that it has
+	// been failing, within these bounds.
+	minRetry = 100 * time.Millisecond
+	maxRetry = 30 * time.Second
+)
+
+// retry schedules the attempts at something that keeps failing. The zero value
+// is due at once.
+type retry struct{ since, due time.Time }
+
+func (r *retry) failed() {
+	now := time.Now()
+	if r.since.IsZero() {
+		r.since = now
+	}
+	r.due = now.Add(min(max(now.Sub(r.since)/8, minRetry), maxRetry))
+}

@@ -1,0 +1,189 @@
+package space
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// message is a frame on a link, in CBOR. It says only what has changed since
+// the last one, and a field that the reader does not know is skipped.
+type message struct {
+	// Welcome ends the handshake.
+	Welcome bool `cbor:"1,keyasint,omitempty"`
+	// Challenge asks for a read permit, and Answer brings it.
+	Challenge []byte  `cbor:"2,keyasint,omitempty"`
+	Answer    *answer `cbor:"3,keyasint,omitempty"`
+
+	Feeds []feedNews `cbor:"4,keyasint,omitempty"`
+	// Roster is the digest of the sender's list of members. It is sent once
+	// the first news of every feed has been.
+	Roster    *Digest        `cbor:"5,keyasint,omitempty"`
+	Addresses []wire.Address `cbor:"6,keyasint,omitempty"`
+}
+
+type answer struct {
+	To     Digest `cbor:"1,keyasint"`           // of the challenge
+	Permit []byte `cbor:"2,keyasint,omitempty"` // empty if the committee gave none
+}
+
+// feedNews says how much of one feed the sender has.
+type feedNews struct {
+	Author wire.Key `cbor:"1,keyasint"`
+	marks
+	// Certificate and Header are those of the head. They are left out if the
+	// reader has been sent them, or has said that it is as far on.
+	Certificate []byte `cbor:"5,keyasint,omitempty"`
+	Header      []byte `cbor:"6,keyasint,omitempty"`
+}
+
+type marks struct {
+	Headers uint64 `cbor:"2,keyasint,omitempty"`
+	Bodies  uint64 `cbor:"3,keyasint,omitempty"`
+	Holding uint64 `cbor:"4,keyasint,omitempty"`
+}
+
+// told is what a peer has been sent.
+type told struct {
+	feeds     map[wire.Key]marks
+	roster    Digest
+	addresses []wire.Address
+}
+
+// offer is what a peer says it can supply of one feed. Only head is verified.
+type offer struct {
+	head                wire.Head
+	certificate, header []byte
+	headers, stored     uint64
+}
+
+// news returns what the peer has yet to be told, and counts it as told. Nothing
+// is told while a revocation is known and its subject is not. The caller holds mu.
+func (l *link) news() (m message, ok bool) {
+	s := l.space
+	if !s.rosterCurrent() || !s.fellow(l.device) {
+		return m, false
+	}
+	size := 0
+	for author, f := range s.feeds {
+		last := l.told.feeds[author]
+		n := feedNews{Author: author, marks: marks{f.head.Seq, f.stored, s.holding[author]}}
+		if n.marks == last {
+			continue
+		}
+		if n.Headers != last.Headers && n.Headers > l.offers[author].headers {
+			n.Certificate, n.Header = f.certificate, f.header
+		}
+		m.Feeds, l.told.feeds[author] = append(m.Feeds, n), n.marks
+		if size += len(n.Certificate) + len(n.Header) + 3*len(author); size > maxMessage/2 {
+			return m, true
+		}
+	}
+	if digest := s.roster.digest; digest != l.told.roster {
+		m.Roster, l.told.roster = &digest, digest
+	}
+	if own := s.exchange.addresses(); !slices.EqualFunc(own, l.told.addresses, slices.Equal) {
+		m.Addresses, l.told.addresses = own, own
+	}
+	return m, m.Feeds != nil || m.Roster != nil || m.Addresses != nil
+}
+
+var errTooManyFeeds = errors.New("the peer tells of more feeds than a space can have")
+
+// hear takes in a message on a live link.
+func (l *link) hear(m message) error {
+	if m.Challenge != nil {
+		replace(l.challenges, m.Challenge)
+	}
+	if m.Answer != nil {
+		replace(l.gate.answers, *m.Answer)
+	}
+	if m.Feeds == nil && m.Roster == nil && m.Addresses == nil {
+		return nil
+	}
+	heads := make([]wire.Head, len(m.Feeds))
+	for i, n := range m.Feeds {
+		heads[i] = l.verify(n)
+	}
+
+	s := l.space
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, n := range m.Feeds {
+		if len(l.offers) >= maxFeeds || len(l.contact.Holding) >= maxFeeds {
+			return errTooManyFeeds
+		}
+		l.note(n, heads[i])
+	}
+	if m.Roster != nil {
+		l.heard = true
+		s.notify(nil)
+		if *m.Roster != s.roster.digest {
+			s.consult.ring()
+		}
+	}
+	s.learnAddresses(wire.Card{Key: l.device, Addresses: m.Addresses})
+	s.schedulePulls()
+	s.signal()
+	return nil
+}
+
+// verify returns the head that news proves, if it is one that this device lacks.
+func (l *link) verify(n feedNews) wire.Head {
+	s := l.space
+	s.mu.Lock()
+	f := s.feeds[n.Author]
+	known := f != nil && f.head.Seq >= n.Headers
+	s.mu.Unlock()
+	if known || n.Certificate == nil {
+		return wire.Head{}
+	}
+	// This also raises the client's generation, before any of the change is
+	// held. So a change is never released under a permit older than itself.
+	heads, err := s.client.VerifyHeads(n.Certificate)
+	if err != nil || heads.Space != s.id {
+		s.log.Warn("a peer offered changes under a certificate that does not hold", "peer", l.device, "err", err)
+		return wire.Head{}
+	}
+	for _, head := range heads.Feeds {
+		if head.Author == n.Author {
+			return head
+		}
+	}
+	return wire.Head{}
+}
+
+// note records a peer's news of one feed. The caller holds mu.
+func (l *link) note(n feedNews, head wire.Head) {
+	s, o := l.space, l.offers[n.Author]
+	o.headers, o.stored = n.Headers, n.Bodies
+	if head.Seq > 0 {
+		o.head, o.certificate, o.header = head, n.Certificate, n.Header
+		s.certify(head)
+	}
+	if f := s.feeds[n.Author]; f != nil && o.stored > l.offers[n.Author].stored {
+		f.retry.due = time.Time{}
+	}
+	l.offers[n.Author] = o
+
+	// A peer that has just started says zero until its folder has looked.
+	if c := l.contact; n.Holding != c.Holding[n.Author] && (n.Holding > 0 || n.Bodies < c.Holding[n.Author]) {
+		if c.Holding == nil {
+			c.Holding = vector{}
+		}
+		c.Holding[n.Author] = n.Holding
+		s.touch(c)
+		s.notify(nil)
+	}
+}
+
+// replace puts v in a channel of one place, of which the caller is the only sender.
+func replace[T any](c chan T, v T) {
+	select {
+	case <-c:
+	default:
+	}
+	c <- v
+}
