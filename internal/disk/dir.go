@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"syscall"
 )
 
 // Dir is an open directory of a folder. It is safe for concurrent use.
@@ -88,4 +89,15 @@ func swapLinked(from *Dir, name string, to *Dir, target string) error {
 		return nil
 	}
 	return from.top.Rename(old, source)
+}
+
+// ReadAt fills buf from the file at a slash-separated path below d.
+func (d *Dir) ReadAt(name string, buf []byte, offset int64) error {
+	file, err := d.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // never wait for a pipe
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(buf, offset)
+	return err
 }

@@ -1,0 +1,110 @@
+// Package text turns saves of a text file into ops on a Seq, and merges saves
+// that were made apart.
+//
+// The Seq gives every character an identity, so a merge knows exactly what each
+// side removed and added, however many saves that took. Equal edits of equal
+// text are equal ops. A merge is a function of the sides alone, so all devices
+// agree on it, and on whether it is a conflict.
+package text
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/zeebo/blake3"
+
+	"github.com/copse-p2p/copse/dag"
+)
+
+// ErrNotText reports an edit that no save of a text file could have made.
+var ErrNotText = errors.New("the edit does not describe text")
+
+// Doc is a text with the identity of its characters. It is not safe for concurrent use.
+type Doc struct {
+	store *dag.Store
+	seq   *dag.Seq
+}
+
+// Open derives a Doc from UTF-8 text alone, so that devices which open the same
+// text hold the same ops without exchanging any.
+func Open(base string) *Doc {
+	store := dag.NewStore(dag.WithoutPins())
+	seq := store.Seq(blake3.Sum256([]byte(base)))
+	seq.InsertText(0, base)
+	store.TakeLocal()
+	return &Doc{store: store, seq: seq}
+}
+
+// Apply adds an edit that Save made on this or another device.
+func (d *Doc) Apply(edit []byte) error {
+	if len(edit) == 0 {
+		return nil
+	}
+	if _, err := d.store.Apply(edit); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotText, err)
+	}
+	return nil
+}
+
+// Text is what the edits so far make of the base.
+func (d *Doc) Text() (string, error) {
+	text := d.seq.Text()
+	if utf8.RuneCountInString(text) != d.seq.Len() {
+		return "", ErrNotText
+	}
+	return text, nil
+}
+
+// Save changes the Doc to the given UTF-8 text, by whole words, and returns that edit.
+func (d *Doc) Save(text string) ([]byte, error) {
+	old, err := d.Text()
+	if err != nil {
+		return nil, err
+	}
+	// From the end, so that a hunk's ops do not depend on the hunks before it.
+	for _, s := range slices.Backward(diff(old, text)) {
+		removed := s.end - s.start
+		if s.text != "" {
+			// The run hangs from a marker that is its digest. Without one, two
+			// different runs would share the ops of their common prefix.
+			marker := blake3.Sum256([]byte(s.text))
+			d.seq.Insert(s.end, dag.Bytes(marker[:16]))
+			d.seq.InsertText(s.end+1, s.text)
+			removed++
+		}
+		d.seq.Remove(s.start, removed)
+	}
+	edit, _ := d.store.TakeLocal()
+	return edit, nil
+}
+
+// Char is one character, and enough of its op id to tell it from the others.
+type Char struct {
+	id uint64
+	r  rune
+}
+
+// Chars is the text of a Doc at one moment.
+type Chars []Char
+
+// Chars lists the text as it is now.
+func (d *Doc) Chars() Chars {
+	chars := make(Chars, 0, d.seq.Len())
+	for id, value := range d.seq.All() {
+		if r, ok := value.AsChar(); ok {
+			chars = append(chars, Char{binary.LittleEndian.Uint64(id[:]), r})
+		}
+	}
+	return chars
+}
+
+func (c Chars) String() string {
+	text := make([]byte, 0, len(c))
+	for _, char := range c {
+		text = utf8.AppendRune(text, char.r)
+	}
+	return string(text)
+}

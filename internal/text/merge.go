@@ -1,0 +1,188 @@
+package text
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Merge joins two texts that grew apart from base. union holds the edits of both,
+// and orders the lines that both added at one place. It reports false where any
+// result would be a guess: the sides changed one word differently, one wrote
+// inside what the other removed, or the result would break a JSON or XML file.
+func Merge(base, ours, theirs, union Chars) (Chars, bool) {
+	a, ok := hunks(base, ours, 0)
+	b, ok2 := hunks(base, theirs, 1)
+	if !ok || !ok2 {
+		return nil, false
+	}
+	all := slices.Concat(a, b)
+	slices.SortFunc(all, byPosition(all, union))
+
+	merged := make(Chars, 0, len(union))
+	done := 0
+	for len(all) > 0 {
+		n, end := 1, all[0].end
+		for ; n < len(all) && all[n].start <= end; n++ {
+			end = max(end, all[n].end)
+		}
+		passage, ok := cluster{base, all[0].start, end, all[:n]}.merge()
+		if !ok {
+			return nil, false
+		}
+		merged = append(append(merged, base[done:all[0].start]...), passage...)
+		all, done = all[n:], end
+	}
+	merged = append(merged, base[done:]...)
+	return merged, keepsSyntax(ours.String(), theirs.String(), merged.String())
+}
+
+// hunk says that one side has added in place of base[start:end].
+type hunk struct {
+	side       int
+	start, end int
+	added      Chars
+}
+
+// hunks compares by identity, not by text. It fails if the two orders disagree.
+func hunks(base, side Chars, number int) ([]hunk, bool) {
+	i := 0
+	for i < min(len(base), len(side)) && base[i] == side[i] {
+		i++
+	}
+	for len(base) > i && len(side) > i && base[len(base)-1] == side[len(side)-1] {
+		base, side = base[:len(base)-1], side[:len(side)-1]
+	}
+	index := make(map[Char]int, len(base)-i)
+	for at := i; at < len(base); at++ {
+		index[base[at]] = at
+	}
+	var found []hunk
+	for from, j := i, i; j <= len(side); j++ {
+		at, kept := len(base), true
+		if j < len(side) {
+			at, kept = index[side[j]]
+		}
+		switch {
+		case !kept:
+			continue
+		case at < i:
+			return nil, false
+		case at > i || j > from:
+			found = append(found, hunk{number, i, at, side[from:j]})
+		}
+		i, from = at+1, j+1
+	}
+	return found, true
+}
+
+func byPosition(all []hunk, union Chars) func(a, b hunk) int {
+	rank := map[Char]int{}
+	for _, h := range all {
+		if len(h.added) > 0 {
+			rank[h.added[0]] = 0
+		}
+	}
+	for at, char := range union {
+		if _, first := rank[char]; first {
+			rank[char] = at
+		}
+	}
+	order := func(h hunk) int {
+		if len(h.added) == 0 {
+			return -1
+		}
+		return rank[h.added[0]]
+	}
+	return func(a, b hunk) int {
+		return cmp.Or(a.start-b.start, a.end-b.end, order(a)-order(b), a.side-b.side)
+	}
+}
+
+// cluster is a passage, base[start:end], whose hunks touch or overlap.
+type cluster struct {
+	base       Chars
+	start, end int
+	hunks      []hunk
+}
+
+func (c cluster) merge() (Chars, bool) {
+	if len(c.hunks) == 1 {
+		return c.hunks[0].added, true
+	}
+	ours, theirs := c.as(0), c.as(1)
+	switch was, a, b := c.base[c.start:c.end].String(), ours.String(), theirs.String(); {
+	case a == b, b == was:
+		return ours, true
+	case a == was:
+		return theirs, true
+	}
+	var passage Chars
+	last := [2]*hunk{}
+	for i, h := range c.hunks {
+		other := last[1-h.side]
+		last[h.side] = &c.hunks[i]
+		if other != nil && other.end >= h.start {
+			if longer, ok := extension(*other, h); ok {
+				passage = append(passage[:len(passage)-len(other.added)], longer...)
+				continue
+			}
+			if !c.fit(*other, h) {
+				return nil, false
+			}
+		}
+		passage = append(passage, h.added...)
+	}
+	return passage, true
+}
+
+// as is the passage as one side has it.
+func (c cluster) as(side int) (passage Chars) {
+	at := c.start
+	for _, h := range c.hunks {
+		if h.side == side {
+			passage = append(append(passage, c.base[at:h.start]...), h.added...)
+			at = h.end
+		}
+	}
+	return append(passage, c.base[at:c.end]...)
+}
+
+// extension recognises that both sides made one edit, and one of them typed on.
+func extension(a, b hunk) (Chars, bool) {
+	if len(a.added) > len(b.added) {
+		a, b = b, a
+	}
+	if a.start != b.start || a.end != b.end || len(a.added) == 0 {
+		return nil, false
+	}
+	at := slices.Index(b.added, a.added[0])
+	return b.added, at >= 0 && slices.Equal(a.added, b.added[at:min(len(b.added), at+len(a.added))])
+}
+
+// fit reports whether two sides' hunks, which touch or overlap, can both stand.
+// They are in order of position.
+func (c cluster) fit(a, b hunk) bool {
+	switch {
+	case len(a.added)+len(b.added) == 0:
+		return true
+	case a.end > b.start:
+		return false
+	case b.start == b.end && b.start == len(c.base) && opensLine(b.added):
+		// Lines added to a file that has no last newline.
+		return a.start < a.end || opensLine(a.added)
+	}
+	// They meet at a line end, and neither leaves half a line there.
+	if !c.startsLine(b.start) || b.start == b.end && !endsLine(b.added) && b.end < len(c.base) {
+		return false
+	}
+	return endsLine(a.added) || len(a.added) == 0 && c.startsLine(a.start)
+}
+
+func (c cluster) startsLine(at int) bool { return at == 0 || c.base[at-1].r == '\n' }
+
+func endsLine(c Chars) bool { return len(c) > 0 && c[len(c)-1].r == '\n' }
+
+func opensLine(c Chars) bool {
+	return strings.HasPrefix(strings.TrimPrefix(c[:min(2, len(c))].String(), "\r"), "\n")
+}
