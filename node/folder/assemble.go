@@ -1,0 +1,229 @@
+package folder
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"sync"
+
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+var (
+	errNoRoom    = errors.New("there is not enough room on the disk")
+	errCancelled = errors.New("it is no longer needed")
+)
+
+// An assembly runs one batch of jobs. Each chunk is taken from the nearest place
+// that has it: a half-fetched file, the store, the folder's files, or a peer.
+type assembly struct {
+	*transfers
+	flushEach bool
+	order     []space.Digest
+	targets   map[space.Digest][]target
+	buf       []byte
+
+	mu    sync.Mutex
+	store []space.Block
+}
+
+// A target is where a chunk belongs.
+type target struct {
+	job    *job
+	offset int64
+	size   uint32
+}
+
+func (t *transfers) run(ctx context.Context, batch []*job) {
+	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
+	for _, j := range batch {
+		j.err = a.plan(ctx, j)
+	}
+	err := ErrIncomplete
+	if len(a.order) > 0 {
+		_, failed := t.space.Fetch(ctx, a.order, func(d space.Digest, data []byte) error {
+			if a.deliver(d, data, a.targets[d], false); len(batch) == 1 {
+				return batch[0].failure()
+			}
+			return nil
+		})
+		if failed != nil && !errors.Is(failed, space.ErrUnavailable) {
+			err = failed
+		}
+	}
+	var flushed error
+	if len(a.store) > 0 {
+		flushed = t.space.PutBlocks(a.store)
+	}
+	if !a.flushEach && flushed == nil {
+		flushed = t.staging.FlushAll()
+	}
+	for _, j := range batch {
+		if j.file != nil {
+			j.file.Close()
+		}
+		if j.err == nil && j.written < j.content.Size+int64(len(j.blocks)) {
+			j.err = err
+		}
+		if j.err == nil {
+			j.err = flushed
+		}
+		j.file, j.chunks, j.data = nil, nil, nil
+	}
+}
+
+func (j *job) failure() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.err == nil && j.cancelled.Load() {
+		j.err = errCancelled
+	}
+	return j.err
+}
+
+// plan writes what this device has of a job, and lists the rest.
+func (a *assembly) plan(ctx context.Context, j *job) error {
+	if err := j.failure(); err != nil {
+		return err
+	}
+	for _, d := range j.blocks {
+		a.want(d, target{job: j})
+	}
+	if j.blocks == nil && j.chunks == nil {
+		a.write(target{job: j, size: uint32(len(j.data))}, j.data)
+	}
+	var partial int64
+	if j.large() {
+		stat, err := a.staging.Look(j.name)
+		if partial = stat.Size; err != nil {
+			return err
+		}
+		if j.content.Size-partial > a.staging.Room() {
+			return errNoRoom
+		}
+	}
+	var offset int64
+	for _, c := range j.chunks {
+		at := target{j, offset, c.Size}
+		offset += int64(c.Size)
+		if offset <= partial && a.resumed(c, at) {
+			continue
+		}
+		if data, stored, ok := a.nearby(c.Digest, j.form); ok {
+			a.deliver(c.Digest, data, []target{at}, stored)
+		} else {
+			a.want(c.Digest, at)
+		}
+		if err := errors.Join(ctx.Err(), j.failure()); err != nil {
+			return err
+		}
+	}
+	return j.err
+}
+
+func (a *assembly) want(d space.Digest, at target) {
+	if a.targets[d] == nil {
+		a.order = append(a.order, d)
+	}
+	a.targets[d] = append(a.targets[d], at)
+}
+
+// resumed reports whether an earlier run left this chunk in place.
+func (a *assembly) resumed(c chunk, at target) bool {
+	a.buf = append(a.buf[:0], make([]byte, c.Size)...)
+	if a.staging.ReadAt(at.job.name, a.buf, at.offset) != nil || space.Sum(a.buf) != c.Digest {
+		return false
+	}
+	a.write(at, nil)
+	return true
+}
+
+func (a *assembly) nearby(d space.Digest, f form) (data []byte, stored, ok bool) {
+	if f != formBinary {
+		if data, err := a.space.Block(d); err == nil {
+			return data, true, true
+		}
+	}
+	if data, ok = a.local(d, a.buf); ok {
+		a.buf = data
+	}
+	return data, false, ok && space.Sum(data) == d
+}
+
+// deliver puts a verified chunk where it belongs. It may run concurrently.
+func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored bool) {
+	for _, at := range targets {
+		if !stored && (at.job.form != formBinary || at.job.blocks != nil) {
+			stored = true
+			a.mu.Lock()
+			a.store = append(a.store, space.Block{Digest: d, Data: bytes.Clone(data)})
+			a.mu.Unlock()
+		}
+		a.write(at, data)
+	}
+}
+
+// write adds a chunk to a job's file, and completes the file with the last one.
+// With no data, the chunk is there already.
+func (a *assembly) write(at target, data []byte) {
+	j := at.job
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	switch {
+	case j.err != nil:
+		return
+	case j.blocks != nil:
+		j.written++
+		return
+	case data != nil && len(data) != int(at.size):
+		j.err = errMalformed
+	case j.form == formLink:
+		j.err = a.staging.Symlink(filepath.FromSlash(string(data)), j.name)
+	default:
+		j.err = a.writeAt(j, data, at.offset)
+	}
+	if j.err != nil {
+		return
+	}
+	a.count(j, int64(at.size))
+	if j.written += int64(at.size); j.written == j.content.Size {
+		j.err = a.complete(j)
+	}
+}
+
+func (a *assembly) writeAt(j *job, data []byte, offset int64) (err error) {
+	if j.file == nil {
+		perm := fs.FileMode(0o666)
+		if j.exec {
+			perm = 0o777
+		}
+		if j.file, err = a.staging.Write(j.name, perm); err != nil {
+			return err
+		}
+	}
+	if _, err = j.file.WriteAt(data, offset); err == nil && j.large() && len(data) > 0 {
+		disk.StartFlush(j.file, offset, int64(len(data)))
+	}
+	return err
+}
+
+func (a *assembly) complete(j *job) (err error) {
+	if file := j.file; file != nil {
+		j.file = nil
+		err = a.staging.Chtimes(j.name, j.date, j.date)
+		if err == nil && a.flushEach {
+			err = file.Sync()
+		}
+		if err = errors.Join(err, file.Close()); err != nil {
+			return err
+		}
+	}
+	j.stat, err = a.staging.Look(j.name)
+	if err == nil && j.stat.Kind == disk.File && j.stat.Size != j.content.Size {
+		err = errors.Join(errChanged, a.staging.Remove(j.name))
+	}
+	return err
+}

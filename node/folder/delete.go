@@ -1,0 +1,104 @@
+package folder
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+)
+
+// recordDeletions takes for deleted what was still missing, past its grace, when the scan began.
+func (s *scan) recordDeletions(began time.Time) error {
+	var gone []*entry
+	taken := map[*entry]bool{}
+	for top, deadline := range s.missing {
+		if deadline.After(began) || taken[top] || !s.confirmGone(top) {
+			continue
+		}
+		top.walk(func(e *entry) {
+			if !taken[e] {
+				gone, taken[e] = append(gone, e), true
+			}
+		})
+	}
+	if len(gone) == 0 {
+		return nil
+	}
+	if err := s.checkRoot(); err != nil {
+		return err
+	}
+	if !s.writable {
+		// There is nothing of the reader's to keep, so the files are fetched again.
+		for _, e := range gone {
+			s.drop(e)
+		}
+		return nil
+	}
+	for batch := range slices.Chunk(gone, batchFiles) {
+		err := s.edit(func(g *gestures) {
+			for _, e := range batch {
+				if !s.ignores.has(e.path(), e.isDir()) {
+					s.delete(g, e)
+				}
+				s.drop(e)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// confirmGone looks once more. Only a readable directory that lacks the name proves a deletion.
+func (s *scan) confirmGone(e *entry) bool {
+	if e.lifted() {
+		return true
+	}
+	s.trimDirs()
+	d, err := s.open(e.parent)
+	var stat disk.Stat
+	if err == nil {
+		stat, err = d.Look(e.Name)
+	}
+	switch {
+	case err == nil && (stat.Kind == disk.Absent || stat.Kind == disk.Special):
+		return true
+	case errors.Is(err, errChanged) && s.gone(e.parent):
+		s.missing[e] = time.Now().Add(grace) // it shares its directory's fate
+	default:
+		delete(s.missing, e)
+		s.due[e.path()] = time.Now()
+	}
+	return false
+}
+
+func (s *scan) delete(g *gestures, e *entry) {
+	for _, v := range e.Views {
+		n := v.node
+		others := without(n.entries, e)
+		switch {
+		case n == s.model.detached, n.deleted() && slices.Equal(v.Heads, n.headIDs()):
+		case len(others) == 0:
+			g.put(n, dag.Tombstone(), v.Heads)
+		default:
+			// Deleting one side of a conflict chooses the other. That is a new head,
+			// so that two devices which choose differently lose neither side.
+			kept := *others[0].view(n)
+			kept.Heads = slices.Clone(kept.Heads)
+			kept.Heads[0] = g.keep(n, kept.Heads[0], v.Heads)
+			s.index.show(others[0], kept)
+		}
+	}
+}
+
+// drop takes an entry out of the index, and lets the writer look at its nodes again.
+func (m *mirror) drop(e *entry) {
+	m.model.soil(e.nodes()...)
+	m.report.scanned(e.path(), nil)
+	delete(m.missing, e)
+	delete(m.husks, e)
+	m.index.remove(e)
+}

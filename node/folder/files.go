@@ -1,0 +1,321 @@
+package folder
+
+import (
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/copse-p2p/copse/internal/disk"
+)
+
+// These are the only changes that Copse makes to a user's files. Each checks that
+// the disk is as the index has it, is atomic, and updates the index.
+
+var errInTheWay = errors.New("something else has that name here, or one that differs only in case; rename either")
+
+// stale asks the scanner to look at a name that was not as expected.
+func (p *pass) stale(at slot, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		err = errInTheWay
+	case errors.Is(err, fs.ErrNotExist):
+		err = errChanged
+	case !errors.Is(err, errChanged):
+		return err
+	}
+	p.due[at.path()] = time.Now()
+	return err
+}
+
+// verify opens e's directory, and fails unless e is unchanged and nobody is writing it.
+func (p *pass) verify(e *entry) (*disk.Dir, error) {
+	d, err := p.open(e.parent)
+	if err != nil {
+		return nil, err
+	}
+	if stat, err := d.Look(e.Name); err != nil {
+		return nil, err
+	} else if stat != e.Stat {
+		return nil, errChanged
+	}
+	if e.Stat.Kind != disk.File {
+		return d, nil
+	}
+	file, err := d.Read(e.Name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if disk.Writers(file) == disk.Open {
+		return nil, errBeingWritten // what it wrote next would go to a file with no name
+	}
+	if e.Racy {
+		if r, err := readFile(p.ctx, file, e.Stat); err != nil {
+			return nil, err
+		} else if !r.content.equal(e.Content) {
+			return nil, errChanged
+		}
+	}
+	return d, nil
+}
+
+// placed notes a rename of a file that was as stat says.
+func (p *pass) placed(e *entry, d *disk.Dir, stat disk.Stat) {
+	p.touched[e.parent] = struct{}{}
+	if now, err := d.Look(e.Name); err == nil && now.Renamed(stat) {
+		stat = now
+	}
+	p.index.setStat(e, stat)
+}
+
+// vacate frees a name by parking the entry that has it, which is on its way elsewhere.
+func (p *pass) vacate(at slot) (*disk.Dir, error) {
+	if e := at.dir.children[at.name]; e != nil {
+		if err := p.untouched(e); err != nil {
+			return nil, err
+		}
+		if err := p.rename(e, slot{at.dir, parkedPrefix + strconv.FormatUint(e.key, 36)}); err != nil {
+			return nil, err
+		}
+		p.model.soil(e.nodes()...)
+	}
+	return p.open(at.dir)
+}
+
+func (p *pass) rename(e *entry, to slot) error {
+	if to.dir.within(e) {
+		return errChanged // a directory above it has yet to move out
+	}
+	target, err := p.vacate(to)
+	if err != nil {
+		return p.stale(to, err)
+	}
+	from := slot{e.parent, e.Name}
+	source, err := p.open(from.dir)
+	if err != nil {
+		return p.stale(from, err)
+	}
+	if stat, err := source.Look(from.name); err != nil {
+		return err
+	} else if e.isDir() && directoryStat(stat) != e.Stat || !e.isDir() && stat != e.Stat {
+		return p.stale(from, errChanged)
+	}
+	p.watcher.forget(e)
+	if e.isDir() {
+		defer func() { p.due[e.path()] = time.Now() }() // to be watched again
+	}
+	if err := disk.Move(source, from.name, target, to.name); err != nil {
+		return p.stale(to, err)
+	}
+	p.touched[from.dir], p.touched[to.dir] = struct{}{}, struct{}{}
+	p.index.move(e, to.dir, to.name)
+	if e.isDir() {
+		p.closeDirs()
+	} else {
+		p.placed(e, target, e.Stat)
+	}
+	return nil
+}
+
+func (p *pass) mkdir(at slot) (*entry, error) {
+	d, err := p.vacate(at)
+	if err == nil {
+		err = d.Mkdir(at.name, 0o777)
+	}
+	if err != nil {
+		return nil, p.stale(at, err)
+	}
+	stat, err := d.Look(at.name)
+	if err != nil || stat.Kind != disk.Directory {
+		return nil, p.stale(at, errChanged)
+	}
+	p.touched[at.dir], p.due[at.path()] = struct{}{}, time.Now() // to be watched
+	return p.index.add(at.dir, at.name, directoryStat(stat)), nil
+}
+
+func (p *pass) create(at slot, j *job) (*entry, error) {
+	d, err := p.vacate(at)
+	if err == nil {
+		err = disk.Move(p.staging, j.name, d, at.name)
+	}
+	if err != nil {
+		return nil, p.stale(at, p.keepStaged(j, err))
+	}
+	e := p.index.add(at.dir, at.name, j.stat)
+	p.hold(e, d, j)
+	return e, nil
+}
+
+// keepStaged gives up a job whose file has left the staging directory.
+func (p *pass) keepStaged(j *job, err error) error {
+	if stat, _ := p.staging.Look(j.name); stat.ID != j.stat.ID || stat.Kind == disk.Absent {
+		p.needed = without(p.needed, j)
+	}
+	return err
+}
+
+func (p *pass) hold(e *entry, d *disk.Dir, j *job) {
+	j.placed, p.needed = true, without(p.needed, j)
+	e.Racy, e.Exec, e.adopted = false, j.exec, false
+	p.placed(e, d, j.stat)
+	p.index.setContent(e, j.form, j.content)
+}
+
+func (p *pass) replace(e *entry, j *job) error {
+	at := slot{e.parent, e.Name}
+	d, err := p.verify(e)
+	if err != nil {
+		return p.stale(at, err)
+	}
+	// A file that its user made private stays so.
+	if perm := withExec(e.Stat.Perm, j.exec); e.Stat.Kind == disk.File && perm != j.stat.Perm && p.staging.Chmod(j.name, perm) == nil {
+		if j.stat, err = p.staging.Look(j.name); err != nil {
+			return err
+		}
+	}
+	if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
+		return p.stale(at, p.keepStaged(j, err))
+	}
+	if !p.tookOut(e, j.name) {
+		if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
+			p.trash.keep(p.staging, j.name, e.Name)
+		}
+		return p.stale(at, p.keepStaged(j, errChanged))
+	}
+	if e.Form == formBinary {
+		p.trash.keep(p.staging, j.name, e.Name)
+	} else {
+		_ = p.staging.Remove(j.name) // its history holds it; a sweep takes what is left
+	}
+	p.hold(e, d, j)
+	return nil
+}
+
+// tookOut reports whether the file that was moved to staging is still e. A save
+// can fall between the check and the rename.
+func (p *pass) tookOut(e *entry, name string) bool {
+	stat, err := p.staging.Look(name)
+	return err == nil && (stat.Kind == disk.Absent || stat.Renamed(e.Stat))
+}
+
+func (p *pass) remove(e *entry) error {
+	at, name := slot{e.parent, e.Name}, rand.Text()
+	d, err := p.verify(e)
+	if err == nil {
+		err = disk.Move(d, e.Name, p.staging, name)
+	}
+	if err != nil {
+		return p.stale(at, err)
+	}
+	if !p.tookOut(e, name) {
+		if disk.Move(p.staging, name, d, e.Name) != nil {
+			p.trash.keep(p.staging, name, e.Name)
+		}
+		return p.stale(at, errChanged)
+	}
+	p.trash.keep(p.staging, name, e.Views[0].node.name)
+	p.touched[e.parent] = struct{}{}
+	p.index.remove(e)
+	return nil
+}
+
+func withExec(perm fs.FileMode, exec bool) fs.FileMode {
+	if !exec {
+		return perm &^ 0o111
+	}
+	if perm&0o100 != 0 {
+		return perm
+	}
+	return perm | perm&0o444>>2 // whoever may read it may run it
+}
+
+func (p *pass) chmod(e *entry, exec bool) error {
+	d, err := p.verify(e)
+	if err != nil {
+		return p.stale(slot{e.parent, e.Name}, err)
+	}
+	stat := e.Stat
+	if d.Chmod(e.Name, withExec(stat.Perm, exec)) == nil { // some file systems have no such bit
+		stat.Perm = withExec(stat.Perm, exec)
+	}
+	e.Exec = exec
+	p.placed(e, d, stat)
+	return nil
+}
+
+// removeHusks removes the directories that show nothing any more, from the bottom up.
+func (p *pass) removeHusks() {
+	for dir := range p.husks {
+		for e := dir; e != nil && p.removeHusk(e); e = e.parent {
+			p.trimDirs()
+		}
+	}
+}
+
+func (p *pass) removeHusk(e *entry) bool {
+	if _, husk := p.husks[e]; !husk || len(e.children) > 0 || p.untouched(e) != nil {
+		return false
+	}
+	delete(p.husks, e)
+	if slices.ContainsFunc(e.nodes(), func(n *node) bool { return n.shown }) {
+		return false
+	}
+	err := p.rmdir(e)
+	switch {
+	case err == nil:
+		p.touched[e.parent] = struct{}{}
+		delete(p.touched, e)
+	case len(e.Views) > 0:
+		return false // what is left in it is ignored, or new
+	default:
+		p.due[e.path()] = time.Now() // and then it is a directory of its own
+	}
+	p.watcher.forget(e)
+	p.index.remove(e)
+	return err == nil
+}
+
+func (p *pass) rmdir(e *entry) error {
+	d, err := p.open(e)
+	if err != nil {
+		return err
+	}
+	names, err := d.Names()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if !litter.Match(name) || !p.ignores.has(slot{e, name}.path(), false) {
+			return fs.ErrExist
+		}
+	}
+	for _, name := range names {
+		_ = d.Remove(name) // removing the directory reports it
+	}
+	p.closeDirs()
+	if d, err = p.open(e.parent); err != nil {
+		return err
+	}
+	return d.Remove(e.Name)
+}
+
+// flush makes this pass's renames durable, so that the index may say that they happened.
+func (p *pass) flush() error {
+	if len(p.touched) > fewFiles && disk.CanFlushAll {
+		return p.root.FlushAll()
+	}
+	for dir := range p.touched {
+		p.trimDirs()
+		d, err := p.open(dir)
+		if err == nil {
+			err = d.Flush()
+		}
+		if err != nil && !errors.Is(err, errChanged) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package folder
+
+import (
+	"crypto/rand"
+	"slices"
+
+	"github.com/copse-p2p/copse/dag"
+)
+
+// gestures makes the ops for what a user did. Each overwrites exactly the heads
+// that it is given, so that it is concurrent with what that user had not seen.
+type gestures struct {
+	store *dag.Store
+	model *model
+	made  []dag.ID // objects that the model has yet to read again
+}
+
+// edit runs f as one durable change, and brings the model up to it.
+func (m *mirror) edit(f func(*gestures)) error {
+	return m.Space.Edit(func(store *dag.Store) {
+		g := &gestures{store: store, model: m.model}
+		f(g)
+		for _, origin := range slices.Compact(g.made) {
+			m.model.refresh(store, origin)
+		}
+	})
+}
+
+func (g *gestures) kv(n *node) *dag.Kv {
+	g.made = append(g.made, n.origin)
+	return g.store.Kv(n.origin)
+}
+
+func (g *gestures) insert(dir *node, value dag.Value) dag.ID {
+	seq := g.store.Seq(dir.dir.seq)
+	return seq.Insert(seq.Len(), value)
+}
+
+// create gives birth to an object. The value is random so that two devices that
+// make the same name in the same directory make two objects.
+func (g *gestures) create(dir *node, name string) *node {
+	var nonce [12]byte
+	rand.Read(nonce[:])
+	n := g.model.node(g.insert(dir, dag.Bytes(nonce[:])))
+	g.kv(n).PutOver(dag.Link(n.origin), dag.Bytes([]byte(name)), nil)
+	return n
+}
+
+func (g *gestures) createDirectory(dir *node, name string) view {
+	n := g.create(dir, name)
+	n.dir = &directory{seq: g.kv(n).PutOver(keyChildren, present, nil)}
+	return view{node: n, Heads: g.put(n, present, nil)}
+}
+
+// put overwrites content heads, and returns the one that stands for them.
+func (g *gestures) put(n *node, value dag.Value, over []dag.ID) []dag.ID {
+	return []dag.ID{g.kv(n).PutOver(keyContent, value, over)}
+}
+
+// keep puts one head again, over others: it is the one that was chosen.
+func (g *gestures) keep(n *node, id dag.ID, over []dag.ID) dag.ID {
+	put, _ := g.kv(n).Entry(id)
+	if v := parseVersion(put.Value); v != nil && v.From != nil {
+		v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
+		put.Value = v.value()
+	}
+	return g.put(n, put.Value, append([]dag.ID{id}, over...))[0]
+}
+
+func (g *gestures) setExec(n *node, exec bool) {
+	kv := g.kv(n)
+	var over []dag.ID
+	for _, put := range kv.Get(keyExec) {
+		over = append(over, put.ID)
+	}
+	kv.PutOver(keyExec, dag.Bool(exec), over)
+}
+
+// move links n into dir under a name, and returns its new placement head.
+func (g *gestures) move(n, dir *node, name string, over []dag.ID) []dag.ID {
+	atom := g.insert(dir, dag.Link(n.origin))
+	g.kv(n).PutOver(dag.Link(atom), dag.Bytes([]byte(name)), nil)
+	return g.place(n, atom, over)
+}
+
+func (g *gestures) place(n *node, atom dag.ID, over []dag.ID) []dag.ID {
+	return []dag.ID{g.kv(n).PlaceOver(atom, over)}
+}
+
+// revive undoes the deletion of n and of the directories above it.
+func (g *gestures) revive(n *node) {
+	for depth := 0; n.parent != nil && depth <= maxDepth; n, depth = n.parent, depth+1 {
+		if n.dir != nil && n != g.model.detached && len(n.heads) > 0 && n.deleted() {
+			g.put(n, present, n.headIDs())
+		}
+	}
+}
+
+// deleteAll deletes n and all that is shown in it.
+func (g *gestures) deleteAll(n *node) {
+	for queue := []*node{n}; len(queue) > 0; queue = queue[1:] {
+		if n = queue[0]; !n.deleted() {
+			g.put(n, dag.Tombstone(), n.headIDs())
+		}
+		if n.dir != nil {
+			for _, namesakes := range n.dir.children {
+				queue = append(queue, namesakes...)
+			}
+		}
+	}
+}

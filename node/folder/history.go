@@ -1,0 +1,210 @@
+package folder
+
+import (
+	"slices"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/text"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// A text file's ops travel inside its versions, and are applied only when that
+// file is edited or merged. The text at some versions is their base with the edits
+// of all their ancestors, so a save can be diffed against exactly what was on disk.
+
+// A history is one file's text at some versions, kept for its next edit.
+type history struct {
+	node    *node
+	doc     *text.Doc
+	base    content
+	heads   []dag.ID
+	applied map[dag.ID]bool
+	weight  int // bytes of all the edits
+}
+
+// A step is one version in a text's past.
+type step struct {
+	id dag.ID
+	*version
+}
+
+// lineage lists heads and the versions that they edit, oldest first, short of
+// those that are known. It also returns the known ones that it met.
+func (m *mirror) lineage(n *node, heads []dag.ID, known map[dag.ID]bool) (steps []step, met []dag.ID, err error) {
+	m.Space.View(func(store *dag.Store) {
+		kv, seen := store.Kv(n.origin), map[dag.ID]bool{}
+		var stack []step
+		push := func(ids []dag.ID) {
+			for _, id := range ids {
+				stack = append(stack, step{id: id})
+			}
+		}
+		for push(heads); len(stack) > 0; {
+			top := stack[len(stack)-1]
+			stack = stack[:len(stack)-1]
+			switch {
+			case top.version != nil: // its ancestors are done
+				steps = append(steps, top)
+			case seen[top.id]:
+			case known[top.id]:
+				seen[top.id], met = true, append(met, top.id)
+			default:
+				put, _ := kv.Entry(top.id)
+				if top.version = parseVersion(put.Value); top.version == nil || top.Form != formText {
+					err = errMalformed
+					return
+				}
+				seen[top.id], stack = true, append(stack, top)
+				push(top.From)
+			}
+		}
+	})
+	return steps, met, err
+}
+
+// replay applies steps to h, which it opens at the first base if h is new.
+// It changes nothing if it fails with absentBlocks.
+func (m *mirror) replay(h *history, steps []step) error {
+	var absent absentBlocks
+	data := make([][]byte, len(steps))
+	for i, s := range steps {
+		var err error
+		switch {
+		case s.LongEdit != nil:
+			data[i], err = s.LongEdit.bytes(m.Space)
+		case s.From != nil:
+			data[i] = s.Edit
+		case h.doc == nil && i == 0:
+			h.base = s.Content
+			data[i], err = s.Content.bytes(m.Space)
+		case !s.Content.equal(h.base):
+			err = errMalformed
+		}
+		if more, ok := err.(absentBlocks); ok { //nolint:errorlint // never wrapped
+			absent = append(absent, more...)
+		} else if err != nil {
+			return err
+		}
+	}
+	if absent != nil {
+		return absent
+	}
+	for i, s := range steps {
+		switch {
+		case h.doc == nil:
+			h.doc, h.applied = text.Open(string(data[i])), map[dag.ID]bool{}
+		case !h.applied[s.id] && s.From != nil:
+			if h.weight += len(data[i]); h.weight > 4*maxHistory || h.doc.Apply(data[i]) != nil {
+				return errMalformed
+			}
+		}
+		h.applied[s.id] = true
+	}
+	return nil
+}
+
+// textAt gives n's text at exactly these versions. It goes on from the last
+// call's where it can, so that an edit costs the same however many came before.
+func (m *mirror) textAt(n *node, heads []dag.ID) (*history, error) {
+	h := &history{node: n}
+	if i := slices.IndexFunc(m.texts, func(h *history) bool { return h.node == n }); i >= 0 {
+		h = m.texts[i]
+		m.texts = slices.Delete(m.texts, i, i+1)
+	}
+	steps, met, err := m.lineage(n, heads, h.applied)
+	if h.doc != nil && (h.heads == nil || slices.ContainsFunc(h.heads, func(id dag.ID) bool { return !slices.Contains(met, id) })) {
+		return m.textAt(n, heads) // it holds edits that these versions lack
+	}
+	if err == nil {
+		err = m.replay(h, steps)
+	}
+	if err != nil {
+		return nil, err
+	}
+	h.heads = heads
+	size := 0
+	for _, older := range m.texts {
+		size += older.size()
+	}
+	for ; size > cachedBytes || len(m.texts) >= cachedTexts; m.texts = slices.Delete(m.texts, 0, 1) {
+		size -= m.texts[0].size()
+	}
+	m.texts = append(m.texts, h)
+	return h, nil
+}
+
+func (h *history) size() int { return int(h.base.Size) + h.weight }
+
+// A save is a version about to be put.
+type save struct {
+	version
+	history *history // that holds its edit already
+}
+
+// saves describes a reading to each node that its entry shows, and leaves in f the blocks that they need.
+func (s *scan) saves(f *sighting) []save {
+	e := f.entry
+	whole := version{Form: f.form, Content: f.content, Date: f.stat.Modified, Device: s.Device, Aside: e.Aside && !e.moved}
+	saves := make([]save, max(1, len(e.Views)))
+	own := f.blocks
+	f.blocks = nil
+	for i := range saves {
+		saves[i].version = whole
+		if !e.created && e.Form == formText && f.form == formText {
+			f.blocks = append(f.blocks, s.describeEdit(&saves[i], e.Views[i], f.data)...)
+		}
+		if saves[i].From == nil {
+			f.blocks, own = append(f.blocks, own...), nil
+		}
+	}
+	return saves
+}
+
+// describeEdit turns a save into an edit of what the view showed. Where that
+// cannot be had, or would cost more than it saves, the save stays whole: it then
+// conflicts with a concurrent edit rather than merging, and loses nothing.
+func (m *mirror) describeEdit(s *save, v view, data []byte) (blocks []space.Block) {
+	from := v.Heads
+	if len(from) > 1 {
+		faces, err := m.faces(v.node, m.readHeads(v.node, from))
+		if err != nil || len(faces) != 1 {
+			return nil
+		}
+		from = faces[0].from
+	}
+	h, err := m.textAt(v.node, from)
+	if err != nil || h.weight > maxHistory {
+		return nil
+	}
+	h.heads = nil // until the version has an id
+	edit, err := h.doc.Save(string(data))
+	if err != nil || len(edit) > max(rewrite, len(data)/4) {
+		return nil
+	}
+	h.weight += len(edit)
+	if s.From, s.history = from, h; len(edit) <= inlineEdit {
+		s.Edit = edit
+		return nil
+	}
+	long, blocks := cut(edit)
+	s.LongEdit = &long
+	return blocks
+}
+
+func (m *mirror) readHeads(n *node, ids []dag.ID) (heads []head) {
+	m.Space.View(func(store *dag.Store) {
+		for _, id := range ids {
+			put, _ := store.Kv(n.origin).Entry(id)
+			heads = append(heads, newHead(put))
+		}
+	})
+	return heads
+}
+
+func (s *save) put(g *gestures, v view) []dag.ID {
+	heads := g.put(v.node, s.value(), v.Heads)
+	if h := s.history; h != nil {
+		h.heads, h.applied[heads[0]] = heads, true
+	}
+	return heads
+}

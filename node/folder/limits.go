@@ -1,0 +1,65 @@
+package folder
+
+import "time"
+
+// Sizes.
+const (
+	maxFileSize = 4 << 40
+	maxDepth    = 256 // directories above a file
+	maxName     = 255 // bytes
+	maxLink     = 4096
+	maxText     = 4 << 20 // larger files do not merge
+	maxIgnore   = 1 << 20 // an ignore file
+
+	minChunk     = 128 << 10
+	maxChunk     = 512 << 10
+	inlineChunks = 16      // a version names more chunks than this through list blocks
+	listChunks   = 1 << 14 // in one list block
+	maxLists     = maxFileSize / minChunk / listChunks
+
+	inlineEdit = 512      // a larger text edit travels as blocks
+	rewrite    = 64 << 10 // an edit past this that replaces most of a text starts its history afresh
+	maxHistory = 8 << 20  // so does one past this many bytes of edits
+
+	maxMerged = 64 // concurrent versions of one file; with more, none merge
+
+	trashSize = 10 << 30
+	trashAge  = 30 * 24 * time.Hour
+)
+
+// Batches and caches.
+const (
+	batchFiles = 1000    // read, recorded or fetched under one flush
+	batchBytes = 4 << 20 // likewise
+	fewFiles   = 8       // up to this many are flushed one by one, more with the whole file system
+
+	typicalBlock = 32 << 10 // counted for one whose size is not known
+
+	openDirs    = 64
+	cachedTexts = 32
+	cachedBytes = 2 << 20 // of those texts, beyond the newest
+
+	maxEvents   = 1 << 14 // changed paths; past this the whole folder is scanned
+	maxProblems = 1000    // that Status lists
+)
+
+// Times.
+const (
+	// debounce lets the few calls of one save finish before the file is read.
+	debounce = 500 * time.Microsecond
+	// grace is how long a file may be missing before it counts as deleted. Editors
+	// move a file aside while they save, and a move is seen in two halves.
+	grace = 250 * time.Millisecond
+
+	quietUnknown = 100 * time.Millisecond // since the last write, where open files cannot be told
+	quietEmptied = time.Second            // for a file that lost all its bytes
+	quietOpen    = 5 * time.Second        // for a file that is still open for writing
+	syncPatience = 3 * time.Second        // Sync waits this long for such files
+
+	minRetry = 200 * time.Millisecond
+	maxRetry = 30 * time.Second
+	reopen   = 2 * time.Second // after the folder has stopped
+
+	pollEvery   = 10 * time.Second // without a watcher
+	rescanEvery = time.Hour        // with one
+)

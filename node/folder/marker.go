@@ -1,0 +1,98 @@
+package folder
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+)
+
+// What Copse keeps inside a folder.
+const (
+	stateDir   = ".copse"
+	markerFile = "folder.json"
+	stagingDir = "staging"
+	trashDir   = "trash"
+
+	format = 1 // of the marker, the index and versions
+)
+
+// A marker proves that a directory is the folder, and not the empty mount point
+// of a disk that is away.
+type marker struct {
+	Format int    `json:"format"`
+	Space  string `json:"space"`
+	// Copy ties an index to this directory. Read against any other, the index
+	// would take each absent file for a deletion.
+	Copy string `json:"copy"`
+}
+
+// Claim marks path, which it makes if need be, as a folder of the space at origin.
+func Claim(path string, origin dag.ID) error {
+	if old, err := readMarker(path); err == nil && old.Space == origin.String() {
+		return nil
+	}
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return err
+	}
+	root, err := disk.OpenFolder(path)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	state, err := openPrivate(root, stateDir)
+	if err != nil {
+		return err
+	}
+	defer state.Close()
+	file, err := state.Create(markerFile)
+	if err != nil {
+		return err
+	}
+	err = json.NewEncoder(file).Encode(marker{format, origin.String(), rand.Text()})
+	return errors.Join(err, file.Sync(), file.Close(), state.Flush(), root.Flush())
+}
+
+// Find returns the root of the shared folder that is or holds the absolute path.
+func Find(path string) (root string, ok bool) {
+	for {
+		if _, err := os.Lstat(markerPath(path)); err == nil {
+			return path, true
+		}
+		parent := filepath.Dir(path)
+		if parent == path {
+			return "", false
+		}
+		path = parent
+	}
+}
+
+func markerPath(root string) string { return filepath.Join(root, stateDir, markerFile) }
+
+func readMarker(root string) (marker, error) {
+	var m marker
+	data, err := os.ReadFile(markerPath(root))
+	if err == nil {
+		err = json.Unmarshal(data, &m)
+	}
+	if err != nil {
+		return m, fmt.Errorf("the folder is missing or unreadable, so nothing is synced until it is back: %w", err)
+	}
+	if m.Format != format {
+		return m, fmt.Errorf("%s has format %d, and this program reads %d: upgrade it", markerPath(root), m.Format, format)
+	}
+	return m, nil
+}
+
+// openPrivate opens one of Copse's own directories, which it makes if need be.
+func openPrivate(parent *disk.Dir, name string) (*disk.Dir, error) {
+	if err := parent.MkdirAll(name, 0o700); err != nil {
+		return nil, err
+	}
+	return parent.OpenDir(name)
+}

@@ -1,0 +1,335 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// joinPatience is how long a first scan waits for the space's history. Files
+// that it then fails to match are folded with their twins later.
+const joinPatience = 30 * time.Second
+
+// A mirror is one run of a folder, from reading its index to the first failure.
+// One goroutine owns it.
+type mirror struct {
+	Config
+	ctx      context.Context
+	mark     marker
+	root     *disk.Dir
+	rootInfo fs.FileInfo
+	staging  *disk.Dir
+	dirs     map[*entry]*disk.Dir // open during a step
+	writable bool
+
+	feed      *space.Subscription
+	version   space.Version // that the model has reached
+	model     *model
+	index     *index
+	texts     []*history // most recently used last
+	ignores   ignores
+	watcher   *watcher
+	transfers *transfers
+	trash     *trash
+	report    report
+	requests  []*request
+	failed    error // of an edit that a request made
+	wake      time.Time
+
+	// For the scanner.
+	joining  bool // no whole scan is saved: files are matched to any past version
+	joinBy   time.Time
+	rescan   bool
+	rescanAt time.Time
+	due      map[string]time.Time // paths to look at again
+	missing  map[*entry]time.Time // and when each counts as deleted
+
+	// For the writer.
+	waiting  map[*node]error
+	jobs     map[*node][]*job
+	merges   map[*node]merge
+	husks    map[*entry]struct{} // directories to remove once they are empty
+	littered bool                // staging may hold files that no job owns
+	retryAt  time.Time
+	backoff  time.Duration
+}
+
+func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
+	m := &mirror{
+		Config: config, ctx: ctx, writable: config.Space.Writable(),
+		model: newModel(config.Space.Origin()), dirs: map[*entry]*disk.Dir{},
+		rescan: true, due: map[string]time.Time{}, missing: map[*entry]time.Time{},
+		waiting: map[*node]error{}, jobs: map[*node][]*job{}, merges: map[*node]merge{},
+		husks: map[*entry]struct{}{}, littered: true,
+		report: report{scans: map[string]error{}, writes: map[*node]problem{}, conflicts: map[*node][]conflict{}},
+	}
+	if m.mark, err = readMarker(m.Path); err != nil {
+		return nil, err
+	}
+	if m.mark.Space != m.Space.Origin().String() {
+		return nil, errors.New("the directory now belongs to another shared folder; put this one back at its path")
+	}
+	defer func() {
+		if err != nil {
+			m.close()
+		}
+	}()
+	if m.root, err = disk.OpenFolder(m.Path); err != nil {
+		return nil, err
+	}
+	if m.rootInfo, err = m.root.Stat("."); err != nil {
+		return nil, err
+	}
+	if m.staging, err = openPrivate(m.root, stateDir+"/"+stagingDir); err != nil {
+		return nil, err
+	}
+	if m.trash, err = openTrash(m.root); err != nil {
+		return nil, err
+	}
+	m.feed = m.Space.Subscribe()
+	if err := m.loadIndex(); err != nil {
+		return nil, err
+	}
+	source := func(d space.Digest, buf []byte) ([]byte, bool) { return m.index.readChunk(m.root, d, buf) }
+	m.Space.ServeFrom(source)
+	m.transfers = startTransfers(ctx, m.Space, m.staging, source)
+	m.watcher = newWatcher(m.Path)
+	m.report.busy.Store(true)
+	return m, nil
+}
+
+// loadIndex waits for a space that has lost changes to get them back, since the
+// index is worth more than a fresh match: it knows what was moved and deleted since.
+func (m *mirror) loadIndex() error {
+	caughtUp := m.Space.CaughtUp()
+	m.readOps()
+	x, state, err := loadIndex(m.ctx, m.Index, m.mark, m.Space, m.model)
+	if err != nil {
+		return err
+	}
+	if state.ahead && !caughtUp {
+		return errors.New("this device has lost part of the folder's history, and waits for another to send it")
+	}
+	m.index, m.joining, m.joinBy = x, !state.complete, time.Now().Add(joinPatience)
+	x.root.walk(func(e *entry) {
+		if len(e.Views) == 0 {
+			m.husks[e] = struct{}{}
+		}
+	})
+	return nil
+}
+
+func (m *mirror) close() {
+	if m.watcher != nil {
+		m.watcher.close()
+		m.transfers.close()
+	}
+	if m.feed != nil {
+		m.feed.Close()
+	}
+	if m.trash != nil {
+		m.trash.dir.Close()
+	}
+	for _, dir := range []*disk.Dir{m.staging, m.root} {
+		if dir != nil {
+			dir.Close()
+		}
+	}
+}
+
+func (m *mirror) run(requests <-chan *request) error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-m.ctx.Done():
+			return m.ctx.Err()
+		case r := <-requests:
+			m.requests = append(m.requests, r)
+		case <-m.feed.Ready():
+			// A peer may have come, or have got what is missing here.
+			if soon := time.Now().Add(minRetry); soon.Before(m.retryAt) {
+				m.retryAt = soon
+			}
+		case <-m.watcher.ready:
+		case <-m.transfers.ready:
+		case <-timer.C:
+		}
+		m.wake = time.Now().Add(rescanEvery)
+		if err := m.step(); err != nil {
+			return err
+		}
+		m.requests = slices.DeleteFunc(m.requests, m.answer)
+		if m.failed != nil {
+			return m.failed
+		}
+		m.schedule()
+		timer.Reset(time.Until(m.wake))
+	}
+}
+
+func (m *mirror) answer(r *request) bool {
+	if r.ctx.Err() != nil {
+		return true
+	}
+	done, err := r.ask(m)
+	if done {
+		r.answer <- err
+	}
+	return done
+}
+
+// step brings both sides forward. The disk is read first, so that the writer
+// seldom meets a file that has changed under it.
+func (m *mirror) step() error {
+	defer m.closeDirs()
+	if err := m.checkRoot(); err != nil {
+		return err
+	}
+	if m.writable != m.Space.Writable() {
+		return errReopen
+	}
+	wait := m.joining && m.awaitsHistory()
+	if m.readOps(); wait {
+		return nil
+	}
+	if err := m.scan(); err != nil {
+		return err
+	}
+	if err := m.joinEqualMoves(); err != nil {
+		return err
+	}
+	if err := m.write(); err != nil {
+		return err
+	}
+	if err := m.index.save(m.ctx, m.Index); err != nil {
+		return err
+	}
+	if m.joining {
+		if err := m.Index.Put(m.ctx, completeKey, []byte(completeValue(m.mark))); err != nil {
+			return err
+		}
+		m.joining = false
+	}
+	if len(m.waiting) == 0 {
+		m.Space.Holding(m.version)
+	}
+	m.report.busy.Store(len(m.waiting)+len(m.missing) > 0)
+	return nil
+}
+
+// checkRoot fails if the path no longer leads to the marked directory.
+func (m *mirror) checkRoot() error {
+	info, err := os.Stat(m.Path)
+	if err == nil && os.SameFile(info, m.rootInfo) {
+		if _, err = os.Lstat(markerPath(m.Path)); err == nil {
+			return nil
+		}
+	}
+	return errReopen
+}
+
+// awaitsHistory reports whether the directory has files that may match ops yet to come.
+func (m *mirror) awaitsHistory() bool {
+	if m.Space.CaughtUp() || time.Now().After(m.joinBy) {
+		return false
+	}
+	names, _ := m.root.Names() // the scan reports a failure
+	return len(names) > 1
+}
+
+func (m *mirror) readOps() {
+	var objects []dag.Object
+	if objects, m.version = m.feed.Take(); len(objects) == 0 {
+		return
+	}
+	m.report.busy.Store(true)
+	m.Space.View(func(store *dag.Store) {
+		for _, object := range objects {
+			if object.Kind == dag.KindKv {
+				m.model.refresh(store, object.Origin)
+			}
+		}
+	})
+}
+
+func (m *mirror) wakeBy(t time.Time) {
+	if t.Before(m.wake) {
+		m.wake = t
+	}
+}
+
+func (m *mirror) schedule() {
+	if m.joining {
+		m.wakeBy(m.joinBy)
+		return
+	}
+	if m.rescan || len(m.model.dirty) > 0 {
+		m.wakeBy(time.Now())
+	}
+	m.wakeBy(m.rescanAt)
+	if len(m.waiting) > 0 {
+		m.wakeBy(m.retryAt)
+	}
+	for _, t := range m.due {
+		m.wakeBy(t)
+	}
+	for _, t := range m.missing {
+		m.wakeBy(t)
+	}
+}
+
+// errChanged means that the disk is not as the index has it. The next scan takes that in.
+var errChanged = errors.New("it changed on disk while it was being synced")
+
+// open gives a directory's handle, until the step ends or trimDirs is called.
+func (m *mirror) open(dir *entry) (*disk.Dir, error) {
+	if dir == m.index.root {
+		return m.root, nil
+	}
+	if d, ok := m.dirs[dir]; ok {
+		return d, nil
+	}
+	d, err := openEntry(m.root, dir)
+	if err == nil {
+		m.dirs[dir] = d
+	}
+	return d, err
+}
+
+// openEntry fails unless the path leads to the very directory that was indexed,
+// which rules out one that was replaced by a link.
+func openEntry(root *disk.Dir, dir *entry) (*disk.Dir, error) {
+	d, err := root.OpenDir(dir.path())
+	if errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, errChanged
+	}
+	if self, err := d.Self(); err != nil || dir.parent != nil && self.ID != dir.Stat.ID {
+		d.Close()
+		return nil, errChanged
+	}
+	return d, nil
+}
+
+func (m *mirror) trimDirs() {
+	if len(m.dirs) > openDirs {
+		m.closeDirs()
+	}
+}
+
+func (m *mirror) closeDirs() {
+	for _, d := range m.dirs {
+		d.Close()
+	}
+	clear(m.dirs)
+}

@@ -1,0 +1,129 @@
+package folder
+
+import (
+	"strings"
+	"time"
+
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// followRenames finds the sightings that are known files under a new name.
+//
+// Editors rename as they save, so a name outranks an inode in two cases: a file
+// renamed onto another is a save of that other, and a file renamed to a backup's
+// name, with a new one in its place, was saved.
+func (s *scan) followRenames() {
+	moves := map[*entry]*sighting{}
+	for i := 0; i < len(s.files); i++ { // looking at the old name may add to them
+		f := s.files[i]
+		known := s.index.byID[f.stat.ID]
+		if known != nil && known != f.entry && moves[known] == nil && f.couldBe(known) && s.left(known) {
+			moves[known] = f
+			s.lookAtSlot(slot{known.parent, known.Name})
+		}
+	}
+	occupant := map[*entry]*sighting{}
+	for _, f := range s.files {
+		occupant[f.entry] = f
+	}
+	mover := map[*sighting]*entry{}
+	for known, f := range moves {
+		mover[f] = known
+	}
+	stay := func(known *entry) {
+		// If it stays, so does the one that would have taken its name.
+		for ; moves[known] != nil; known = mover[occupant[known]] {
+			delete(moves, known)
+		}
+	}
+	for known, f := range moves {
+		backup := f.dir == known.parent && strings.Contains(f.name, known.Name)
+		switch fresh := grace - time.Since(f.stat.Touched()); {
+		case f.entry != nil && moves[f.entry] == nil, backup && occupant[known] != nil:
+			stay(known)
+		case backup && fresh > 0 && fresh <= grace:
+			f.wait = fresh // the new file may be about to appear
+			s.missing[known] = time.Now().Add(fresh + grace)
+			stay(known)
+		}
+	}
+	for _, f := range s.files {
+		if moves[f.entry] != nil {
+			f.entry = nil
+		}
+	}
+	for known, f := range moves {
+		s.follow(f, known)
+	}
+}
+
+func (f *sighting) couldBe(known *entry) bool {
+	// Without a birth time, an inode may have passed to another file.
+	same := f.stat.ID.Birth != 0 || f.stat.Size == known.Stat.Size && f.stat.Modified == known.Stat.Modified
+	return same && f.stat.Kind == known.Stat.Kind && !known.conflictCopy()
+}
+
+// conflictCopy reports whether e is a second version of a file. Under another name it is a file of its own.
+func (e *entry) conflictCopy() bool {
+	return e.Aside && len(e.Views) > 0 && len(e.Views[0].node.entries) > 1
+}
+
+func (s *scan) follow(f *sighting, known *entry) {
+	s.index.move(known, f.dir, f.name)
+	delete(s.missing, known)
+	f.entry, known.moved = known, true
+}
+
+// vanished lists the missing files, to recognise one that was moved by copying
+// or saved anew on its way.
+type vanished struct {
+	byContent map[space.Digest][]*entry
+	byName    map[string][]*entry
+}
+
+func (s *scan) vanished() vanished {
+	v := vanished{map[space.Digest][]*entry{}, map[string][]*entry{}}
+	for gone := range s.missing {
+		gone.walk(func(e *entry) {
+			if e.Stat.Kind == disk.File && !e.created && !e.conflictCopy() {
+				v.byContent[e.Content.sum()] = append(v.byContent[e.Content.sum()], e)
+				v.byName[e.Name] = append(v.byName[e.Name], e)
+			}
+		})
+	}
+	return v
+}
+
+// match takes the missing file with f's bytes, or else the only one with its name.
+func (s *scan) match(v vanished, f *sighting) *entry {
+	if len(v.byName) == 0 || f.stat.Kind != disk.File {
+		return nil
+	}
+	namesakes := v.byName[f.name]
+	for _, e := range namesakes {
+		if e.Content.equal(f.content) && s.gone(e) {
+			return e
+		}
+	}
+	sum := f.content.sum()
+	for twins := v.byContent[sum]; len(twins) > 0 && f.content.Size > 0; twins = twins[1:] {
+		if v.byContent[sum] = twins[1:]; s.gone(twins[0]) {
+			return twins[0]
+		}
+	}
+	if len(namesakes) == 1 && s.gone(namesakes[0]) {
+		return namesakes[0]
+	}
+	return nil
+}
+
+// gone reports whether e, or a directory above it, is missing.
+func (m *mirror) gone(e *entry) bool {
+	for ; e != nil && len(m.missing) > 0; e = e.parent {
+		if _, missing := m.missing[e]; missing {
+			return true
+		}
+	}
+	return false
+}

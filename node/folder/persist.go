@@ -1,0 +1,145 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	ds "github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/query"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// The stored index is a cache of what was true, saved after the ops and the files
+// that it describes are durable. Any record may be stale or lost: a scan then
+// matches the file to its node again, and never reads the gap as a deletion.
+
+const entryPrefix = "/entry"
+
+// completeKey holds the format and the marker's Copy, once a whole scan is saved.
+var completeKey = ds.NewKey("/complete")
+
+func completeValue(m marker) string { return fmt.Sprintf("%d %s", m.Format, m.Copy) }
+
+func entryKey(key uint64) ds.Key { return ds.RawKey(entryPrefix + "/" + strconv.FormatUint(key, 36)) }
+
+// loaded says how far a stored index can be relied on.
+type loaded struct {
+	complete bool // it covers the whole folder
+	ahead    bool // it names ops that the space does not hold
+}
+
+// loadIndex reads the stored index, and binds it to the model. It leaves out the
+// entries that it cannot bind; saving the index then forgets them.
+func loadIndex(ctx context.Context, db ds.Read, mark marker, s *space.Space, m *model) (*index, loaded, error) {
+	x := &index{
+		root: &entry{record: record{Stat: disk.Stat{Kind: disk.Directory}}}, space: s,
+		byID: map[disk.ID]*entry{}, chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
+	}
+	x.show(x.root, view{node: m.root})
+	stamp, err := db.Get(ctx, completeKey)
+	if err != nil && !errors.Is(err, ds.ErrNotFound) {
+		return nil, loaded{}, err
+	}
+	results, err := db.Query(ctx, query.Query{Prefix: entryPrefix})
+	if err != nil {
+		return nil, loaded{}, err
+	}
+	defer results.Close()
+
+	state := loaded{complete: string(stamp) == completeValue(mark)}
+	stale := map[uint64]*entry{}
+	below := map[uint64][]*entry{}
+	for result, ok := results.NextSync(); ok; result, ok = results.NextSync() {
+		if result.Error != nil {
+			return nil, loaded{}, result.Error
+		}
+		e := new(entry)
+		e.key, _ = strconv.ParseUint(result.Key[len(entryPrefix)+1:], 36, 64)
+		x.lastKey, stale[e.key] = max(x.lastKey, e.key), nil
+		if state.complete && e.key != 0 && decoding.Unmarshal(result.Value, &e.record) == nil {
+			below[e.Parent] = append(below[e.Parent], e)
+		}
+	}
+	s.View(func(store *dag.Store) {
+		for dirs := []*entry{x.root}; len(dirs) > 0; dirs = dirs[1:] {
+			for _, e := range below[dirs[0].key] {
+				if !e.bind(store, m) {
+					state.ahead = true
+				} else if dirs[0].children[e.Name] == nil {
+					x.restore(e, dirs[0])
+					delete(stale, e.key)
+					if e.isDir() {
+						dirs = append(dirs, e)
+					}
+				}
+			}
+		}
+	})
+	x.unsaved = stale
+	state.complete = state.complete && len(stale) == 0
+	return x, state, nil
+}
+
+// bind finds the nodes that e shows, and reports whether their ops are all held.
+func (e *entry) bind(store *dag.Store, m *model) bool {
+	for i, v := range e.Views {
+		n := m.nodes[v.Origin]
+		if e.Views[i].node = n; n == m.detached {
+			continue
+		}
+		kv, ok := store.LookupKv(v.Origin)
+		if n == nil || !ok {
+			return false
+		}
+		for _, ids := range [][]dag.ID{v.Heads, v.Places} {
+			for _, id := range ids {
+				if _, held := kv.Op(id); !held {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+func (x *index) restore(e, dir *entry) {
+	x.move(e, dir, e.Name)
+	x.setStat(e, e.Stat)
+	c := e.Content
+	e.Content = content{}
+	x.setContent(e, e.Form, c)
+	for _, v := range e.Views {
+		v.node.entries = append(v.node.entries, e)
+	}
+}
+
+// save stores the entries that changed, but for those that show unrecorded work.
+func (x *index) save(ctx context.Context, db ds.Batching) error {
+	delete(x.unsaved, x.root.key)
+	if len(x.unsaved) == 0 {
+		return nil
+	}
+	batch, err := db.Batch(ctx)
+	if err != nil {
+		return err
+	}
+	for key, e := range x.unsaved {
+		switch {
+		case e == nil:
+			err = batch.Delete(ctx, entryKey(key))
+		case !e.unrecorded():
+			data, _ := encoding.Marshal(&e.record) // no field can fail
+			err = batch.Put(ctx, entryKey(key), data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	x.unsaved = map[uint64]*entry{}
+	return batch.Commit(ctx)
+}

@@ -1,0 +1,233 @@
+package folder
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/node/space"
+)
+
+var errUnpublished = errors.New("changed here and not published, since this device may only read the folder")
+
+// A change is an entry that needs ops, with what they will say.
+type change struct {
+	*entry
+	saves []save // one a view, or one for a new file
+	chmod bool
+}
+
+// record reads what the scan collected and makes ops of it, a batch at a time, so
+// that other devices can begin to fetch before a large tree is read to its end.
+func (s *scan) record() error {
+	s.followRenames()
+	if err := s.drain(); err != nil {
+		return err
+	}
+	for dirs := range slices.Chunk(s.dirs, batchFiles) {
+		var changes []change
+		for _, e := range dirs {
+			changes = append(changes, change{entry: e})
+		}
+		if err := s.commit(changes, nil); err != nil {
+			return err
+		}
+	}
+	if len(s.files) == 0 {
+		return nil
+	}
+	s.report.busy.Store(true)
+	vanished := s.vanished()
+	for files := s.files; len(files) > 0; {
+		n := batchLength(files, func(f *sighting) int64 { return f.stat.Size })
+		s.readAll(files[:n])
+		if err := s.ctx.Err(); err != nil {
+			return err
+		}
+		var changes []change
+		var blocks []space.Block
+		for _, f := range files[:n] {
+			c, err := s.absorb(f, vanished)
+			if err != nil {
+				return err
+			}
+			if c.entry != nil {
+				changes = append(changes, c)
+			}
+			blocks = append(blocks, f.blocks...)
+			f.reading = reading{}
+		}
+		if err := s.commit(changes, blocks); err != nil {
+			return err
+		}
+		files = files[n:]
+	}
+	return nil
+}
+
+// batchLength is how many of the items, at least one, make the next batch.
+func batchLength[T any](items []T, size func(T) int64) int {
+	n, total := 1, size(items[0])
+	for ; n < min(len(items), batchFiles); n++ {
+		if total += size(items[n]); total > batchBytes {
+			break
+		}
+	}
+	return n
+}
+
+// absorb takes a reading into the index. It leaves in f the blocks to store.
+func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
+	if f.wait > 0 || f.err != nil {
+		s.postpone(f)
+		return change{entry: f.entry}, nil
+	}
+	if f.entry == nil {
+		if known := s.match(vanished, f); known != nil {
+			s.follow(f, known)
+		} else {
+			f.entry = s.index.add(f.dir, f.name, f.stat)
+			f.entry.created = true
+		}
+	}
+	e := f.entry
+	fresh := e.created
+	differs := fresh || !e.Content.equal(f.content)
+	adopted := differs && s.adopt(f)
+	c := change{entry: e, chmod: !fresh && f.stat.Exec() != e.Stat.Exec() && f.stat.Exec() != e.Exec}
+	if e.edited = differs && !adopted || c.chmod; e.edited && !s.writable {
+		f.blocks = nil
+		return c, nil
+	}
+	if c.chmod || fresh {
+		e.Exec = f.stat.Exec()
+	}
+	e.Racy = f.racy
+	s.index.setStat(e, f.stat)
+	if !differs {
+		f.blocks = nil
+		return c, nil
+	}
+	if f.form == formBinary && f.blocks != nil {
+		// The index reads the list of chunks back, to serve them.
+		if err := s.Space.PutBlocks(f.blocks); err != nil {
+			return c, err
+		}
+		f.blocks = nil
+	}
+	if !adopted {
+		c.saves = s.saves(f)
+	}
+	s.index.setContent(e, f.form, f.content)
+	return c, nil
+}
+
+func (s *scan) postpone(f *sighting) {
+	switch p := f.path(); {
+	case f.wait > 0:
+		s.due[p] = time.Now().Add(f.wait)
+		if f.stat.Size > maxText {
+			s.report.scanned(p, errBeingWritten)
+		}
+	case errors.Is(f.err, errChanged):
+		s.due[p] = time.Now().Add(quietUnknown)
+	default:
+		s.report.scanned(p, unreadable{f.err})
+	}
+}
+
+// commit stores the blocks, and then the ops that name them.
+func (s *scan) commit(changes []change, blocks []space.Block) error {
+	changes = slices.DeleteFunc(changes, func(c change) bool {
+		c.moved = c.moved && !c.created && !s.adoptMove(c.entry)
+		if c.unrecorded() && !s.writable {
+			s.report.scanned(c.path(), errUnpublished)
+		}
+		return !c.unrecorded() || !s.writable
+	})
+	if len(blocks) > 0 {
+		if err := s.Space.PutBlocks(blocks); err != nil {
+			return err
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return s.edit(func(g *gestures) {
+		for _, c := range changes {
+			s.apply(g, c)
+		}
+	})
+}
+
+func (s *scan) apply(g *gestures, c change) {
+	e := c.entry
+	switch {
+	case e.isDir() && e.created:
+		s.container(g, e)
+	case e.created:
+		s.index.show(e, view{node: g.create(s.container(g, e.parent), e.Name)})
+		c.chmod = e.Exec
+	case e.moved:
+		s.relink(g, e)
+	default:
+		s.revive(g, e.parent)
+	}
+	for i, v := range e.Views {
+		if c.saves != nil {
+			v.Heads = c.saves[i].put(g, v)
+			s.index.show(e, v)
+		}
+		if c.chmod {
+			g.setExec(v.node, e.Exec)
+		}
+	}
+	e.created, e.moved, e.edited = false, false, false
+	s.index.unsaved[e.key] = e
+}
+
+// relink moves all that e shows to where e now is.
+func (s *scan) relink(g *gestures, e *entry) {
+	detached := e.view(s.model.detached) != nil
+	if detached {
+		s.index.hide(e, s.model.detached)
+	}
+	dir := s.container(g, e.parent)
+	for _, v := range e.Views {
+		v.Places = g.move(v.node, dir, e.Name, v.Places)
+		if v.node.dir != nil && v.node.deleted() {
+			v.Heads = g.put(v.node, present, v.Heads)
+		}
+		s.index.show(e, v)
+	}
+	e.Aside = false
+	if detached { // no op made that directory, so its contents move one by one
+		for _, child := range e.children {
+			s.relink(g, child)
+		}
+	}
+}
+
+// container is the node in which to put what appears in dir. It makes one if need be.
+func (s *scan) container(g *gestures, dir *entry) *node {
+	s.revive(g, dir)
+	for _, v := range dir.Views {
+		if v.node != s.model.detached {
+			return v.node
+		}
+	}
+	v := g.createDirectory(s.container(g, dir.parent), dir.Name)
+	s.index.show(dir, v)
+	dir.created = false
+	return v.node
+}
+
+// revive settles a conflict: a user who works in a directory that outlived its
+// deletion wants it.
+func (s *scan) revive(g *gestures, dir *entry) {
+	for _, v := range dir.Views {
+		if v.node.deleted() && slices.Equal(v.Heads, v.node.headIDs()) {
+			g.revive(v.node)
+		}
+	}
+}

@@ -1,0 +1,314 @@
+package folder
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/copse-p2p/copse/internal/disk"
+)
+
+var (
+	errSpecial   = errors.New("sockets, pipes and devices are not synced")
+	errUnmounted = errors.New("the file system that was mounted here is away, so nothing below is synced")
+	errTooDeep   = fmt.Errorf("it lies more than %d directories deep", maxDepth)
+)
+
+// A scan compares some or all of the disk with the index. It follows directories
+// at once, and collects the files that differ.
+type scan struct {
+	*mirror
+	whole  bool
+	queue  []*entry        // directories to list
+	listed map[*entry]bool // or queued
+	seen   map[slot]bool
+	dirs   []*entry // created or moved, parents first
+	files  []*sighting
+	past   map[formerName][]*node // while joining
+}
+
+// A slot is a name in a directory on disk.
+type slot struct {
+	dir  *entry
+	name string
+}
+
+func (s slot) path() string { return path.Join(s.dir.path(), s.name) }
+
+// A sighting is a file or link that is not as the index has it.
+type sighting struct {
+	slot
+	stat  disk.Stat
+	entry *entry // what it is a later state of, if anything
+	reading
+}
+
+// scan records what users have done since the last one.
+func (m *mirror) scan() error {
+	now := time.Now()
+	paths, overflowed := m.watcher.take()
+	s := &scan{mirror: m, whole: m.rescan || overflowed || !now.Before(m.rescanAt), listed: map[*entry]bool{}, seen: map[slot]bool{}}
+	if paths == nil {
+		paths = map[string]struct{}{}
+	}
+	for p, t := range m.due {
+		if !now.Before(t) {
+			paths[p] = struct{}{}
+		}
+	}
+	if err := s.reloadIgnores(paths); err != nil {
+		return err
+	}
+	if s.whole {
+		m.report.busy.Store(true)
+		m.report.clearScanned()
+		clear(m.due)
+		s.enqueue(m.index.root)
+	} else {
+		for p := range paths {
+			delete(m.due, p)
+			m.report.scanned(p, nil)
+		}
+		for p := range paths {
+			s.lookAt(p)
+		}
+	}
+	if err := s.drain(); err != nil {
+		return err
+	}
+	if err := s.record(); err != nil {
+		return err
+	}
+	if s.whole {
+		m.trash.prune()
+		m.rescan, m.rescanAt = false, time.Now().Add(rescanEvery)
+	}
+	if failed, next := m.watcher.failed, time.Now().Add(pollEvery); failed != nil && next.Before(m.rescanAt) {
+		m.report.scanned(".", failed)
+		m.rescanAt = next
+	}
+	return s.recordDeletions(now)
+}
+
+func (s *scan) reloadIgnores(paths map[string]struct{}) error {
+	_, shared := paths[sharedIgnore]
+	_, local := paths[localIgnore]
+	if !s.whole && !shared && !local {
+		return nil
+	}
+	first := s.ignores.matcher == nil
+	changed, err := s.ignores.reload(s.root)
+	if changed && !first {
+		s.whole = true
+		for _, n := range s.model.nodes {
+			s.model.soil(n)
+		}
+	}
+	return err
+}
+
+// lookAt examines the deepest part of a path that lies in a known directory.
+func (s *scan) lookAt(p string) {
+	if p == "." {
+		s.enqueue(s.index.root)
+		return
+	}
+	s.trimDirs()
+	at := slot{dir: s.index.root}
+	for name := range strings.SplitSeq(p, "/") {
+		if at.name != "" {
+			child := at.dir.children[at.name]
+			if child == nil || !child.isDir() {
+				break
+			}
+			at.dir = child
+		}
+		at.name = name
+	}
+	s.lookAtSlot(at)
+}
+
+func (s *scan) lookAtSlot(at slot) {
+	d, err := s.open(at.dir)
+	for err != nil {
+		at = slot{at.dir.parent, at.dir.Name}
+		d, err = s.open(at.dir)
+	}
+	if s.listed[at.dir] || s.seen[at] {
+		return
+	}
+	stat, err := d.Look(at.name)
+	if twin := s.index.byID[stat.ID]; twin != nil && twin.parent == at.dir && twin.Name != at.name && alike(twin.Name, at.name) {
+		s.enqueue(at.dir) // only a listing tells the spelling on a file system that ignores it
+		return
+	}
+	s.seen[at] = true
+	if dir := s.examine(at, stat, err); dir != nil {
+		s.enqueue(dir)
+	}
+}
+
+func (s *scan) enqueue(dir *entry) {
+	if !s.listed[dir] {
+		s.listed[dir] = true
+		s.queue = append(s.queue, dir)
+	}
+}
+
+func (s *scan) drain() error {
+	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+		dir := s.queue[0]
+		s.trimDirs()
+		switch err := s.list(dir); {
+		case s.ctx.Err() != nil:
+			return s.ctx.Err()
+		case err == nil:
+		case dir == s.index.root:
+			return fmt.Errorf("the folder is unreadable, so nothing is synced until that ends: %w", err)
+		case errors.Is(err, errChanged):
+			s.due[dir.path()] = time.Now().Add(grace)
+		default:
+			s.report.scanned(dir.path(), unreadable{err})
+		}
+	}
+	return nil
+}
+
+func (s *scan) list(dir *entry) error {
+	d, err := s.open(dir)
+	if err != nil {
+		return err
+	}
+	// Watch first: what changes before the listing is listed, and what changes after is told.
+	s.watcher.watch(dir, len(s.index.byID)+len(s.files))
+	names, err := d.Names()
+	if err != nil {
+		dir.watched = false
+		return err
+	}
+	there := make(map[string]bool, len(names))
+	for _, name := range names {
+		there[name] = true
+	}
+	for name, e := range dir.children {
+		if !there[name] {
+			s.miss(e)
+		}
+	}
+	for _, name := range names {
+		at := slot{dir, name}
+		if s.seen[at] {
+			continue
+		}
+		// Following a directory that moved closes every handle.
+		if d, err = s.open(dir); err != nil {
+			return err
+		}
+		stat, err := d.Look(name)
+		if child := s.examine(at, stat, err); child != nil && (s.whole || !child.watched) {
+			s.enqueue(child)
+		}
+	}
+	return nil
+}
+
+// examine compares one name with its entry. It returns the entry of a directory.
+func (s *scan) examine(at slot, stat disk.Stat, err error) *entry {
+	e := at.dir.children[at.name]
+	if e != nil && err == nil && stat == e.Stat && !e.Racy && !e.edited && !e.created {
+		delete(s.missing, e)
+		return nil
+	}
+	if stat.Kind == disk.Absent && err == nil {
+		s.miss(e)
+		return nil
+	}
+	p := at.path()
+	switch {
+	case reserved(at.name) || s.ignores.has(p, stat.Kind == disk.Directory):
+	case err != nil:
+		s.report.scanned(p, unreadable{err})
+	case stat.Kind == disk.Special:
+		s.report.scanned(p, errSpecial)
+		s.miss(e)
+	case strings.Count(p, "/") > maxDepth:
+		s.report.scanned(p, unreadable{errTooDeep})
+	case stat.Kind == disk.Directory:
+		return s.directory(at, e, directoryStat(stat))
+	default:
+		if e != nil && e.Stat.Kind != stat.Kind {
+			s.displace(e)
+			e = nil
+		}
+		delete(s.missing, e)
+		s.files = append(s.files, &sighting{slot: at, stat: stat, entry: e})
+	}
+	return nil
+}
+
+// directoryStat leaves out what changes with a directory's contents.
+func directoryStat(stat disk.Stat) disk.Stat {
+	return disk.Stat{Kind: disk.Directory, ID: stat.ID, Mount: stat.Mount}
+}
+
+func (s *scan) directory(at slot, e *entry, stat disk.Stat) *entry {
+	known := s.index.byID[stat.ID]
+	switch {
+	case known != nil && known != e && known.isDir() && !at.dir.within(known) && s.left(known):
+		s.displace(e)
+		e = known
+		s.watcher.forget(e)
+		s.index.move(e, at.dir, at.name)
+		s.closeDirs()
+		e.moved = true
+		s.dirs = append(s.dirs, e)
+	case e == nil || !e.isDir():
+		s.displace(e)
+		e = s.index.add(at.dir, at.name, stat)
+		e.created = !s.adoptDirectory(e)
+		s.dirs = append(s.dirs, e)
+	case e.Stat.Mount && !stat.Mount:
+		s.report.scanned(at.path(), unreadable{errUnmounted})
+		return nil
+	case e.Stat != stat:
+		s.watcher.forget(e)
+		s.index.setStat(e, stat)
+		s.closeDirs()
+	case e.unrecorded():
+		s.dirs = append(s.dirs, e)
+	}
+	delete(s.missing, e)
+	return e
+}
+
+// left reports whether e's file is no longer at its path.
+func (s *scan) left(e *entry) bool {
+	if _, missing := s.missing[e]; missing {
+		return true
+	}
+	d, err := s.open(e.parent)
+	if err != nil {
+		return errors.Is(err, errChanged)
+	}
+	stat, err := d.Look(e.Name)
+	return err == nil && stat.ID != e.Stat.ID
+}
+
+// miss notes that e is not at its path.
+func (s *scan) miss(e *entry) {
+	if _, known := s.missing[e]; e != nil && !known && !s.ignores.has(e.path(), e.isDir()) {
+		s.missing[e] = time.Now().Add(grace)
+		s.watcher.forget(e)
+	}
+}
+
+// displace notes that something else has e's name. Unless this scan finds e elsewhere, it is deleted.
+func (s *scan) displace(e *entry) {
+	if e != nil {
+		s.watcher.forget(e)
+		s.missing[e] = time.Time{}
+		e.lift()
+	}
+}

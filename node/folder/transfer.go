@@ -1,0 +1,173 @@
+package folder
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// A job brings one file into the staging directory, whole and flushed, or else
+// some blocks into the store.
+type job struct {
+	node    *node
+	key     space.Digest
+	name    string
+	form    form
+	content content
+	chunks  []chunk
+	data    []byte // instead of chunks
+	exec    bool
+	date    time.Time
+	blocks  []space.Digest // instead of all that
+
+	cancelled atomic.Bool
+	uncounted atomic.Int64 // bytes that the progress still expects of it
+
+	// The worker's, until the mirror has taken the job back.
+	mu      sync.Mutex
+	file    *os.File
+	written int64
+	stat    disk.Stat
+	err     error
+
+	// The mirror's.
+	done, reported, placed bool
+}
+
+func (j *job) status() error {
+	if !j.done {
+		return errInTransit
+	}
+	return j.err
+}
+
+func (j *job) large() bool { return j.content.Size > batchBytes }
+
+// transfers runs jobs beside the mirror, so that a long download delays no save.
+// Small files go in batches, and two at a time, so that one batch is fetched while
+// the other is flushed. Large files have a lane of their own.
+type transfers struct {
+	space   *space.Space
+	staging *disk.Dir
+	local   space.ChunkSource
+	ready   chan struct{} // jobs have ended
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+
+	total, remaining atomic.Int64
+
+	mu           sync.Mutex
+	work         sync.Cond
+	small, large []*job
+	ended        []*job
+	running      int // submitted and not taken back
+}
+
+func startTransfers(ctx context.Context, s *space.Space, staging *disk.Dir, local space.ChunkSource) *transfers {
+	t := &transfers{space: s, staging: staging, local: local, ready: make(chan struct{}, 1)}
+	t.work.L = &t.mu
+	ctx, t.stop = context.WithCancel(ctx)
+	for _, lane := range []*[]*job{&t.small, &t.small, &t.large} {
+		t.workers.Go(func() {
+			for batch := t.next(ctx, lane); batch != nil; batch = t.next(ctx, lane) {
+				t.run(ctx, batch)
+				t.end(batch)
+			}
+		})
+	}
+	return t
+}
+
+func (t *transfers) close() {
+	t.mu.Lock()
+	t.stop()
+	t.mu.Unlock()
+	t.work.Broadcast()
+	t.workers.Wait()
+}
+
+func (t *transfers) submit(j *job) {
+	if t.remaining.Load() == 0 && !t.busy() {
+		t.total.Store(0)
+	}
+	j.uncounted.Store(j.content.Size)
+	t.total.Add(j.content.Size)
+	t.remaining.Add(j.content.Size)
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.running++
+	if j.large() {
+		// A later run finds what this one fetched under the same name.
+		j.name = fmt.Sprintf("%.16s-%x", j.node.origin, j.key[:16])
+		t.large = append(t.large, j)
+	} else {
+		j.name = rand.Text()
+		t.small = append(t.small, j)
+	}
+	t.work.Broadcast()
+}
+
+// cancel forgets a job in any state.
+func (t *transfers) cancel(j *job) {
+	j.cancelled.Store(true)
+	if left := j.uncounted.Swap(0); left > 0 {
+		t.total.Add(-left)
+		t.remaining.Add(-left)
+	}
+}
+
+func (t *transfers) count(j *job, bytes int64) {
+	if j.uncounted.Add(-bytes) >= 0 {
+		t.remaining.Add(-bytes)
+	}
+}
+
+func (t *transfers) next(ctx context.Context, lane *[]*job) []*job {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for len(*lane) == 0 && ctx.Err() == nil {
+		t.work.Wait()
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	n := batchLength(*lane, func(j *job) int64 { return j.content.Size + int64(len(j.blocks))*typicalBlock })
+	batch := slices.Clone((*lane)[:n])
+	clear((*lane)[:n])
+	*lane = (*lane)[n:]
+	return batch
+}
+
+func (t *transfers) end(batch []*job) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.ended = append(t.ended, batch...)
+	select {
+	case t.ready <- struct{}{}:
+	default:
+	}
+}
+
+// take hands back the jobs that have ended.
+func (t *transfers) take() []*job {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	ended := t.ended
+	t.ended, t.running = nil, t.running-len(ended)
+	return ended
+}
+
+func (t *transfers) busy() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.running > 0
+}

@@ -1,0 +1,72 @@
+package folder
+
+import (
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+)
+
+// form is how a file's bytes are kept and merged. The values are stored.
+type form uint8
+
+const (
+	formBinary form = iota // chunks are read from the folder, and do not merge
+	formText               // chunks are stored, since merges need them
+	formLink               // the bytes are the target, and are stored
+)
+
+func (f form) kind() disk.Kind {
+	if f == formLink {
+		return disk.Link
+	}
+	return disk.File
+}
+
+// A version is one save of a file: the value of a Put on its content key.
+type version struct {
+	Format  int     `cbor:"0,keyasint"`
+	Form    form    `cbor:"1,keyasint,omitempty"`
+	Content content `cbor:"2,keyasint"`
+	Date    int64   `cbor:"3,keyasint"` // the file's modification date, in Unix nanoseconds
+	Device  string  `cbor:"4,keyasint"` // the name that its author went by
+	// Aside marks a save of a conflict copy, so that it stays the copy.
+	Aside bool `cbor:"5,keyasint,omitempty"`
+
+	// From names the versions whose merged text this one edits. Its own chunks are
+	// then stored nowhere: Content only checks the result of the edit.
+	From []dag.ID `cbor:"6,keyasint,omitempty"`
+	// Edit is a pack of text ops. LongEdit stands for one too large to carry here.
+	Edit     []byte   `cbor:"7,keyasint,omitempty"`
+	LongEdit *content `cbor:"8,keyasint,omitempty"`
+}
+
+// Names on disk need not be UTF-8, so strings are stored as bytes.
+var (
+	encoding, _ = cbor.EncOptions{String: cbor.StringToByteString}.EncMode()
+	decoding, _ = cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode()
+)
+
+func (v *version) value() dag.Value {
+	v.Format = format
+	data, _ := encoding.Marshal(v) // no field can fail
+	return dag.Bytes(data)
+}
+
+// parseVersion returns nil for anything but a well-formed version.
+func parseVersion(value dag.Value) *version {
+	data, ok := value.AsBytes()
+	v := new(version)
+	if !ok || decoding.Unmarshal(data, v) != nil || v.Format != format || !v.Content.valid() {
+		return nil
+	}
+	limits := [...]int64{formBinary: maxFileSize, formText: maxText, formLink: maxLink}
+	switch {
+	case int(v.Form) >= len(limits) || v.Content.Size > limits[v.Form],
+		v.From != nil && v.Form != formText,
+		v.Form == formLink && len(v.Content.Chunks) != 1,
+		v.LongEdit != nil && (!v.LongEdit.valid() || v.LongEdit.Size > maxHistory):
+		return nil
+	}
+	return v
+}
