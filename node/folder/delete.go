@@ -30,9 +30,13 @@ func (s *scan) recordDeletions(began time.Time) error {
 		return err
 	}
 	if !s.writable {
-		// There is nothing of the reader's to keep, so the files are fetched again.
+		// A reader has nothing there to keep, and fetches the files again. A writer
+		// that is stopped finds them missing again when it may go on.
+		reader := s.Space.CaughtUp() && s.Space.Status().Stopped == nil
 		for _, e := range gone {
-			s.drop(e)
+			if delete(s.missing, e); reader {
+				s.drop(e)
+			}
 		}
 		return nil
 	}

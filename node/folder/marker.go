@@ -12,9 +12,10 @@ import (
 	"github.com/copse-p2p/copse/internal/disk"
 )
 
-// What Copse keeps inside a folder.
+// StateDir holds all that Copse keeps inside a folder.
+const StateDir = ".copse"
+
 const (
-	stateDir   = ".copse"
 	markerFile = "folder.json"
 	stagingDir = "staging"
 	trashDir   = "trash"
@@ -45,7 +46,7 @@ func Claim(path string, origin dag.ID) error {
 		return err
 	}
 	defer root.Close()
-	state, err := openPrivate(root, stateDir)
+	state, err := openPrivate(root, StateDir)
 	if err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func Find(path string) (root string, ok bool) {
 	}
 }
 
-func markerPath(root string) string { return filepath.Join(root, stateDir, markerFile) }
+func markerPath(root string) string { return filepath.Join(root, StateDir, markerFile) }
 
 func readMarker(root string) (marker, error) {
 	var m marker

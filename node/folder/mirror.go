@@ -87,7 +87,7 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 	if m.rootInfo, err = m.root.Stat("."); err != nil {
 		return nil, err
 	}
-	if m.staging, err = openPrivate(m.root, stateDir+"/"+stagingDir); err != nil {
+	if m.staging, err = openPrivate(m.root, StateDir+"/"+stagingDir); err != nil {
 		return nil, err
 	}
 	if m.trash, err = openTrash(m.root); err != nil {

@@ -27,7 +27,7 @@ func checkName(name string) error {
 }
 
 // reserved reports whether some file system would take name for Copse's own directory.
-func reserved(name string) bool { return strings.EqualFold(strings.TrimRight(name, ". "), stateDir) }
+func reserved(name string) bool { return strings.EqualFold(strings.TrimRight(name, ". "), StateDir) }
 
 // alike reports whether some file system would take two names for one.
 func alike(a, b string) bool { return strings.EqualFold(norm.NFC.String(a), norm.NFC.String(b)) }

@@ -19,7 +19,7 @@ type trash struct {
 }
 
 func openTrash(root *disk.Dir) (*trash, error) {
-	dir, err := openPrivate(root, stateDir+"/"+trashDir)
+	dir, err := openPrivate(root, StateDir+"/"+trashDir)
 	if err != nil {
 		return nil, err
 	}
