@@ -147,7 +147,9 @@ func (c *Client) Generation() uint64 { return c.ledger.read().Floor.Generation }
 func (c *Client) Time(ctx context.Context) (t time.Time, err error) {
 	err = c.persist(ctx, func(ctx context.Context) error {
 		now, err := c.freshNow(ctx)
-		t = time.UnixMilli(int64(now.Time.Earliest + (now.Time.Latest-now.Time.Earliest)/2))
+		if err == nil {
+			t = time.UnixMilli(int64(now.Time.Earliest + (now.Time.Latest-now.Time.Earliest)/2))
+		}
 		return err
 	})
 	return t, err

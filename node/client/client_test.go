@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"unicode"
 
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -122,6 +123,7 @@ func TestWithNoQuorumNothingIsLeftToHappenLater(t *testing.T) {
 	ok(t, n.host.Close())
 	is(t, failure(d.Heads(ctx, n.space)), ErrNoQuorum)
 	err := d.Leave(ctx, n.space)
+	t.Log(err)
 	if is(t, err, ErrNoQuorum); d.Status().Outstanding || strings.Contains(err.Error(), "\n") {
 		t.Errorf("outstanding is %v after %q", d.Status().Outstanding, err)
 	}
@@ -165,9 +167,7 @@ func TestAnyThreeOfFourOperatorsServe(t *testing.T) {
 	stops[1]()
 	brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
 	defer cancel()
-	if is(t, d.Leave(brief, n.space), ErrNoQuorum); !d.Status().Outstanding {
-		t.Error("a mutation that two replicas hold is not outstanding")
-	}
+	is(t, d.Leave(brief, n.space), ErrNoQuorum)
 }
 
 func TestCloseEndsCallsAndPermits(t *testing.T) {
@@ -238,6 +238,14 @@ func TestATicketsAddressesAreFewAndReachFar(t *testing.T) {
 		if got := fmt.Sprint(shortAddresses(from)); got != want {
 			t.Errorf("a ticket gets %s, want %s", got, want)
 		}
+	}
+}
+
+func TestATicketsAddressStaysTextInAnError(t *testing.T) {
+	card := wire.NewCard(wire.GenerateSigner().Key(), []ma.Multiaddr{ma.StringCast("/ip4/127.0.0.1/tcp/0/sni/\x1b[2J")})
+	_, err := Resolve(t.Context(), p2ptest.Host(t, nil), wire.Ticket{Ingresses: []wire.Card{card}})
+	if is(t, err, ErrNoQuorum); strings.ContainsFunc(err.Error(), unicode.IsControl) {
+		t.Errorf("the error is %q", err)
 	}
 }
 

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -62,7 +64,7 @@ func (r *remote) Answer(ctx context.Context, _ wire.Key, call wire.Call) (wire.A
 	case lost != nil:
 		return nil, lost
 	}
-	return nil, fmt.Errorf("%w %v: %w", errUnreachable, r.peer.Addrs, &briefError{err})
+	return nil, r.unreachable(err)
 }
 
 func (r *remote) takeIdle() network.Stream {
@@ -116,14 +118,17 @@ func (r *remote) close() {
 	}
 }
 
-// A briefError shows a failed dial, which libp2p reports in a line for each address, as its root cause.
-type briefError struct{ error }
-
-func (e *briefError) Unwrap() error { return e.error }
-
-func (e *briefError) Error() string {
-	if dial, ok := errors.AsType[*swarm.DialError](e.error); ok && len(dial.DialErrors) > 0 {
-		return dial.DialErrors[0].Cause.Error()
+// unreachable words a failed dial in one line, where libp2p takes one for each address. The
+// addresses are a stranger's text.
+func (r *remote) unreachable(err error) error {
+	if dial, ok := errors.AsType[*swarm.DialError](err); ok && len(dial.DialErrors) > 0 {
+		err = dial.DialErrors[0].Cause
 	}
-	return e.error.Error()
+	printable := func(c rune) rune {
+		if unicode.IsPrint(c) {
+			return c
+		}
+		return ' '
+	}
+	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%v: %v", shortAddresses(r.peer.Addrs), err)))
 }

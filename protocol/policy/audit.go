@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -74,14 +73,13 @@ func (e *evaluation) authorityContext(op wire.AuthorityContext) (wire.Record, wi
 		}
 		return page
 	}
-	count := sort.Search(len(p.Records), func(i int) bool {
-		result := wire.OperationResult{Outcome: wire.Permit, Value: wire.MustEncode(first(i + 1))}
-		return len(wire.MustEncode(result)) > wire.MaxContextBytes
-	})
-	if count == 0 {
-		return nil, wire.CodeCapacity
+	for count := len(p.Records); count > 0; count-- {
+		page := first(count)
+		if len(wire.MustEncode(wire.OperationResult{Outcome: wire.Permit, Value: wire.MustEncode(page)})) <= wire.MaxContextBytes {
+			return page, wire.CodeNone
+		}
 	}
-	return first(count), wire.CodeNone
+	return nil, wire.CodeCapacity
 }
 
 // Assemble returns the governance records in pages, if those are all the pages of one view, in

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -94,4 +96,18 @@ func TestEachContinuationIsJudgedAfresh(t *testing.T) {
 	n.refused(12, auditor, next)
 	n.ok(n.founder, wire.RevokeGrant{Subject: auditor.Key(), Access: audit})
 	n.refused(wire.CodeGrantInactive, auditor, next)
+}
+
+func TestTenThousandMembersPageThrough(t *testing.T) {
+	const members = 10_000
+	n := newNetwork(t)
+	space := n.space()
+	crowd := draft{State: n.state, writes: map[string][]byte{}}
+	for i := range members {
+		crowd.put(wire.Member{Space: space, Device: sha256.Sum256(fmt.Append(nil, i)), Name: "device", Role: wire.Reader, Version: 1})
+	}
+	n.store(crowd.finish())
+	if records, err := Assemble(n.at.Scope, n.pages(n.founder)); err != nil || len(records) != members+8 {
+		t.Errorf("%d records, %v", len(records), err)
+	}
 }

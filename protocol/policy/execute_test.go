@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -266,8 +267,26 @@ func BenchmarkExecute(b *testing.B) {
 			writer = n.admit(space, wire.Writer)
 			n.ok(writer, publish(n.next(writer, space)))
 		}
+		b.Run(fmt.Sprintf("Load/members=%d", members), func(b *testing.B) {
+			var loaded State
+			var with, without runtime.MemStats
+			for b.Loop() {
+				loaded, _ = Load(maps.Values(n.stored))
+			}
+			runtime.GC()
+			runtime.ReadMemStats(&with)
+			if loaded.Digest() != n.state.Digest() {
+				b.Fatal("the state does not load")
+			}
+			loaded = State{}
+			runtime.GC()
+			runtime.ReadMemStats(&without)
+			b.ReportMetric((float64(with.HeapAlloc)-float64(without.HeapAlloc))/float64(members), "heap-B/member")
+		})
 		n.at.HistorySize++
-		for _, r := range []*wire.Request{n.request(writer, publish(n.next(writer, space))), n.authorise(writer, n.founder, wire.ReadAccess(space))} {
+		for _, r := range []*wire.Request{
+			n.request(writer, publish(n.next(writer, space))), n.authorise(writer, n.founder, wire.ReadAccess(space)), n.request(n.founder, n.context(nil)),
+		} {
 			b.Run(fmt.Sprintf("%v/members=%d", r.Operation.Kind(), members), func(b *testing.B) {
 				for b.Loop() {
 					parsed, err := wire.ParseRequest(r.Bytes)
