@@ -27,6 +27,8 @@ type Status struct {
 	Missing []string
 	// Peers counts the members that are linked now.
 	Peers int
+	// Admins counts the admins, as the members were last read.
+	Admins int
 	// Copies counts the other members that hold every published change of this device.
 	Copies int
 	// BytesSent and BytesReceived count blocks and messages between members since Open.
@@ -54,6 +56,11 @@ func (s *Space) Status() Status {
 	for author, f := range s.feeds {
 		if f.applied < f.certified {
 			status.Missing = append(status.Missing, s.roster.name(author))
+		}
+	}
+	for _, c := range s.roster.contacts {
+		if c.Role == wire.Admin {
+			status.Admins++
 		}
 	}
 	slices.Sort(status.Missing)
