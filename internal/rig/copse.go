@@ -10,13 +10,14 @@ import (
 	"strings"
 )
 
-// Build compiles the copse command into dir, and returns its path.
-func Build(ctx context.Context, dir string) (string, error) {
+// Build compiles the copse command into dir, with any flags of go build, and returns its path.
+func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 	root, err := goOutput(ctx, "list", "-m", "-f", "{{.Dir}}", "github.com/copse-p2p/copse")
 	if err != nil {
 		return "", err
 	}
-	if _, err := goOutput(ctx, "build", "-C", root, "-o", dir+string(filepath.Separator), "./cmd/copse"); err != nil {
+	args := append([]string{"build", "-C", root, "-o", dir + string(filepath.Separator)}, flags...)
+	if _, err := goOutput(ctx, append(args, "./cmd/copse")...); err != nil {
 		return "", err
 	}
 	return exec.LookPath(filepath.Join(dir, "copse"))
@@ -50,7 +51,8 @@ type Device struct{ Binary, Home string }
 // Command is copse with these arguments, on this device.
 func (d Device) Command(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, d.Binary, args...)
-	cmd.Env = append(os.Environ(), "COPSE_HOME="+d.Home, "COPSE_LISTEN=/ip4/127.0.0.1/tcp/0")
+	cmd.Env = append(os.Environ(), "COPSE_HOME="+d.Home, "COPSE_LISTEN=/ip4/127.0.0.1/tcp/0",
+		"GORACE=atexit_sleep_ms=0") // A binary with the race detector would linger for a second.
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -90,11 +91,13 @@ func (t Tree) Check(root string) error {
 }
 
 // WriteRandom writes a file that neither compresses nor shares a chunk with one of another seed.
-func WriteRandom(path string, size int64, seed byte) error {
+func WriteRandom(path string, size int64, seed uint64) error {
 	f, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	_, err = io.CopyN(f, rand.NewChaCha8([32]byte{seed}), size)
+	var key [32]byte
+	binary.LittleEndian.PutUint64(key[:], seed)
+	_, err = io.CopyN(f, rand.NewChaCha8(key), size)
 	return errors.Join(err, f.Close())
 }
