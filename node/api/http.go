@@ -1,0 +1,123 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+
+	"github.com/copse-p2p/copse/node"
+)
+
+// maxRequestBytes holds a token with every address that it may have, and two paths.
+const maxRequestBytes = 1 << 20
+
+// A Call is one thing that a node can be asked.
+type Call[Request, Result any] struct{ path string }
+
+// handlers is filled by define, before main starts.
+var handlers = map[string]func(*node.Node, http.ResponseWriter, *http.Request){}
+
+func define[Request, Result any](name string, run func(context.Context, *node.Node, Request) (Result, error)) Call[Request, Result] {
+	call := Call[Request, Result]{"/v1/" + name}
+	handlers[call.path] = func(n *node.Node, w http.ResponseWriter, r *http.Request) {
+		var request Request
+		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+		decoder.DisallowUnknownFields() // A newer command's option must not be dropped in silence.
+		if err := decoder.Decode(&request); err != nil {
+			respond(w, http.StatusBadRequest, callError{Message: fmt.Sprintf("the daemon cannot read the request: %v; %s", err, restartAdvice)})
+			return
+		}
+		result, err := run(r.Context(), n, request)
+		if errors.Is(err, context.Canceled) {
+			err = node.ErrClosed // Had the caller cancelled, it would not be listening.
+		}
+		if err != nil {
+			respond(w, http.StatusUnprocessableEntity, callError{err.Error(), kindOf(err)})
+			return
+		}
+		respond(w, http.StatusOK, result)
+	}
+	return call
+}
+
+type inFolder interface {
+	folder(*node.Node) (*node.Folder, error)
+}
+
+// defineIn is define for a call on one folder.
+func defineIn[Request inFolder, Result any](name string, run func(context.Context, *node.Folder, Request) (Result, error)) Call[Request, Result] {
+	return define(name, func(ctx context.Context, n *node.Node, request Request) (result Result, err error) {
+		f, err := request.folder(n)
+		if err != nil {
+			return result, err
+		}
+		return run(ctx, f, request)
+	})
+}
+
+func respond(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // The caller has gone, or will find the body cut short.
+}
+
+const restartAdvice = "restart it if it is older than this command"
+
+// Handler serves every call. It authenticates nobody: that is its listener's job.
+func Handler(n *node.Node) http.Handler {
+	mux := http.NewServeMux()
+	for path, handle := range handlers {
+		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { handle(n, w, r) })
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		respond(w, http.StatusNotFound, callError{Message: fmt.Sprintf("the daemon has no call %q; %s", r.URL.Path, restartAdvice)})
+	})
+	return mux
+}
+
+// A Client makes calls on one node. It is safe for concurrent use.
+type Client struct{ transport http.RoundTripper }
+
+// InProcess returns a client of a node in this process.
+func InProcess(n *node.Node) *Client { return &Client{direct{Handler(n)}} }
+
+type direct struct{ handler http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	d.handler.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
+// Do makes the call. Ending ctx ends it in the node too.
+func (call Call[Request, Result]) Do(ctx context.Context, c *Client, request Request) (result Result, err error) {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return result, err
+	}
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://copse"+call.path, bytes.NewReader(body))
+	if err != nil {
+		return result, err
+	}
+	response, err := c.transport.RoundTrip(r)
+	if err == nil {
+		defer response.Body.Close()
+	}
+	switch {
+	case ctx.Err() != nil:
+		return result, ctx.Err()
+	case err != nil:
+		return result, fmt.Errorf("the daemon stopped before it answered (%w); run the command again", err)
+	case response.StatusCode == http.StatusOK:
+		return result, json.NewDecoder(response.Body).Decode(&result)
+	}
+	var failed callError
+	if err := json.NewDecoder(response.Body).Decode(&failed); err != nil {
+		return result, fmt.Errorf("the daemon answered %s: %w", response.Status, err)
+	}
+	return result, failed
+}

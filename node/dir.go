@@ -1,0 +1,166 @@
+package node
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/node/folder"
+	"github.com/copse-p2p/copse/node/store"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// An owner is kept in a folder's state directory, and says which home made it.
+// It tells a live folder from a copy, from one that has moved, and from one
+// whose home is lost.
+type owner struct {
+	Home  string       `json:"home"`
+	Space wire.SpaceID `json:"space"`
+}
+
+func ownerPath(dir string) string { return filepath.Join(dir, folder.StateDir, "owner.json") }
+
+// readOwner returns the zero owner for a directory that has none.
+func readOwner(dir string) (o owner) {
+	text, err := os.ReadFile(ownerPath(dir))
+	if err != nil || json.Unmarshal(text, &o) != nil {
+		return owner{}
+	}
+	return o
+}
+
+// syncs reports whether the owner has dir among its folders, or may have.
+func (o owner) syncs(dir string) bool {
+	if o.Home == "" {
+		return false
+	}
+	r, _, err := readRecord(o.Home)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	return slices.ContainsFunc(r.Folders, func(f folderRecord) bool { return f.Path == dir })
+}
+
+// CheckDir says why the device with that home could neither share dir nor join
+// into it, if there is a reason. It writes nothing. [Node.Share] and [Node.Join]
+// make the same check, so it serves only to refuse before a home is made.
+func CheckDir(home, dir string) error {
+	home, err := realPath(home)
+	if err == nil {
+		_, err = checkDir(home, dir, nil)
+	}
+	return err
+}
+
+// checkDir returns the real path of a directory that is one of own, or could join them.
+func checkDir(home, dir string, own []folderRecord) (string, error) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return "", err
+	}
+	if slices.ContainsFunc(own, func(r folderRecord) bool { return r.Path == dir }) {
+		return dir, nil
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case err == nil && !info.IsDir():
+		return "", fmt.Errorf("%s is a file, and only a directory can be shared", dir)
+	case within(home, dir):
+		return "", fmt.Errorf("%s holds this device's home, %s, whose keys must not be shared; choose another directory, or another --home", dir, home)
+	case within(dir, home):
+		return "", fmt.Errorf("%s lies inside this device's home; choose a directory outside %s", dir, home)
+	case len(own) >= maxFolders:
+		return "", fmt.Errorf("a home has at most %d folders; use another --home", maxFolders)
+	}
+	if o := readOwner(dir); o.Home != home && o.syncs(dir) {
+		return "", fmt.Errorf("%s is a shared folder of the home %s; give that as --home, or choose another directory", dir, o.Home)
+	}
+	if other := overlap(dir, own); within(dir, other) {
+		return "", fmt.Errorf("%s lies inside the shared folder %s, and folders cannot nest; choose a directory outside it", dir, other)
+	} else if other != "" {
+		return "", fmt.Errorf("%s holds the shared folder %s, and folders cannot nest; choose a directory beside it", dir, other)
+	}
+	return dir, nil
+}
+
+// overlap finds a folder above or below dir: one of own, even if it is not
+// mounted, or any that bears a marker.
+func overlap(dir string, own []folderRecord) (other string) {
+	for _, r := range own {
+		if within(dir, r.Path) || within(r.Path, dir) {
+			return r.Path
+		}
+	}
+	if root, ok := folder.Find(filepath.Dir(dir)); ok {
+		return root
+	}
+	// What cannot be read here is reported by the first scan.
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || !d.IsDir() || d.Name() != folder.StateDir {
+			return nil
+		}
+		if root, ok := folder.Find(filepath.Dir(path)); ok && root != dir {
+			other = root
+			return fs.SkipAll
+		}
+		return fs.SkipDir
+	})
+	return other
+}
+
+// claim marks a directory as the folder of this home that r describes.
+func (n *Node) claim(r folderRecord) error {
+	if err := folder.Claim(r.Path, dag.ID(r.Space)); err != nil {
+		return err
+	}
+	text, err := json.Marshal(owner{n.home.dir, r.Space})
+	if err != nil {
+		return err
+	}
+	return store.WriteFile(ownerPath(r.Path), text)
+}
+
+// gone reports whether the folder's directory has been moved, removed or unmounted.
+func (f *Folder) gone() bool {
+	root, ok := folder.Find(f.path)
+	return !ok || root != f.path
+}
+
+// realPath is the absolute path, without links, of something that need not exist yet.
+func realPath(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+		resolved, err = realPath(parent)
+		resolved = filepath.Join(resolved, filepath.Base(path))
+	} else if err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	if err == nil && !utf8.ValidString(resolved) {
+		err = fmt.Errorf("the path %q is not UTF-8; rename it", resolved)
+	}
+	return resolved, err
+}
+
+// within reports whether path is root or lies below it.
+func within(path, root string) bool {
+	rel, err := filepath.Rel(root, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,232 @@
+package node
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/adrg/xdg"
+	"github.com/gofrs/flock"
+
+	"github.com/copse-p2p/copse/node/store"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// homeFormat is the version of a home's layout, and of its record.
+const homeFormat = 1
+
+// Formats gives the version of each format that this program writes.
+func Formats() map[string]int {
+	return map[string]int{"home": homeFormat, "datastore": store.DatastoreFormat, "record": wire.Version}
+}
+
+// The layout of a home.
+const (
+	lockFile    = "lock"
+	keyFile     = "device.key"
+	recordFile  = "home.json"
+	dataDir     = "data"     // changes, blocks and the folders' indexes
+	networksDir = "networks" // by id: the client's floors and request tracker
+	// A network that is embedded here has a directory with this prefix.
+	committeePrefix = "committee-"
+	replicasDir     = "replicas"
+	recoveryFile    = "recovery.key"
+)
+
+// DefaultHome is the platform's usual place for an application's data.
+func DefaultHome() string { return filepath.Join(xdg.DataHome, "copse") }
+
+// A record is what a home remembers. It lies outside the datastore, which can
+// lose writes, and names a network or a folder only once that is whole on disk.
+type record struct {
+	Format int      `json:"format"`
+	Device wire.Key `json:"device"`
+	Settings
+	Port     uint16          `json:"port,omitzero"` // stands for port 0 in a listener
+	Networks []networkRecord `json:"networks,omitzero"`
+	Folders  []folderRecord  `json:"folders,omitzero"`
+}
+
+type networkRecord struct {
+	ID        wire.NetworkID `json:"id"`
+	Token     string         `json:"token"`
+	Committee string         `json:"committee,omitzero"` // its directory in the home, if it is embedded
+}
+
+type folderRecord struct {
+	Path    string         `json:"path"`
+	Network wire.NetworkID `json:"network"`
+	Space   wire.SpaceID   `json:"space"`
+	Ticket  wire.Key       `json:"ticket,omitzero"` // the id of the one that this device joined by
+}
+
+func (r record) ticketOf(space wire.SpaceID) (ticket wire.Key) {
+	for _, f := range r.Folders {
+		if f.Space == space {
+			ticket = f.Ticket
+		}
+	}
+	return ticket
+}
+
+// A home is a device's directory. A new one reaches the disk at its first update.
+type home struct {
+	dir    string
+	lock   *flock.Flock
+	signer wire.Signer
+
+	mu     sync.Mutex
+	record record
+	saved  []byte // the record as it is on disk; nil in a new home
+}
+
+func openHome(dir string) (*home, error) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return nil, fmt.Errorf("home: %w", err)
+	}
+	h := &home{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
+	if err := h.load(); err != nil {
+		return nil, errors.Join(fmt.Errorf("home %s: %w", dir, err), h.Close())
+	}
+	return h, nil
+}
+
+func (h *home) load() (err error) {
+	if !exists(h.path(keyFile)) && !exists(h.path(recordFile)) {
+		h.signer = wire.GenerateSigner()
+		h.record = record{Format: homeFormat, Device: h.signer.Key()}
+		return nil
+	}
+	if err := h.take(); err != nil {
+		return err
+	}
+	if h.signer, err = readKey(h.path(keyFile)); err != nil {
+		return fmt.Errorf("%w; restore the key, or join again from a new home", err)
+	}
+	h.record, h.saved, err = readRecord(h.dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !exists(h.path(dataDir)): // A crash cut its making short.
+		h.record, h.saved = record{Format: homeFormat, Device: h.signer.Key()}, []byte{}
+	case err != nil:
+		return err
+	case h.record.Device != h.signer.Key():
+		return fmt.Errorf("%s is damaged, or is another device's; restore the key, or join again from a new home", keyFile)
+	}
+	return nil
+}
+
+func readRecord(dir string) (r record, text []byte, err error) {
+	if text, err = os.ReadFile(filepath.Join(dir, recordFile)); err != nil {
+		return r, nil, err
+	}
+	// A later format may give a field another type, which leaves Format readable.
+	err = json.Unmarshal(text, &r)
+	switch {
+	case r.Format > homeFormat:
+		return r, nil, fmt.Errorf("it has format %d and this program reads format %d: upgrade copse", r.Format, homeFormat)
+	case err != nil:
+		return r, nil, fmt.Errorf("%s is damaged: %w", recordFile, err)
+	}
+	return r, text, nil
+}
+
+func (h *home) take() error {
+	locked, err := h.lock.TryLock()
+	if err == nil && !locked {
+		return ErrLocked
+	}
+	return err
+}
+
+// create gives a new home its directory and its key.
+func (h *home) create() error {
+	if err := os.MkdirAll(h.dir, 0o700); err != nil {
+		return err
+	}
+	if err := h.take(); err != nil {
+		return err
+	}
+	if exists(h.path(keyFile)) {
+		return ErrLocked // Another process made it meanwhile.
+	}
+	if err := writeKey(h.path(keyFile), h.signer); err != nil {
+		return err
+	}
+	h.saved = []byte{}
+	return store.SyncDir(filepath.Dir(h.dir))
+}
+
+// read returns the record. Its slices are shared, and never changed in place.
+func (h *home) read() record {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.record
+}
+
+// update changes the record durably, or not at all.
+func (h *home) update(change func(*record)) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	next := h.record
+	next.Networks, next.Folders = slices.Clone(next.Networks), slices.Clone(next.Folders)
+	change(&next)
+	text, err := json.MarshalIndent(next, "", "\t")
+	if err == nil && h.saved == nil {
+		err = h.create()
+	}
+	if err == nil && !bytes.Equal(text, h.saved) {
+		err = store.WriteFile(h.path(recordFile), text)
+	}
+	if err != nil {
+		return fmt.Errorf("home %s: %w", h.dir, err)
+	}
+	h.record, h.saved = next, text
+	return nil
+}
+
+// put replaces the item of list that is the same as item, or else appends it.
+func put[T any](list []T, item T, same func(T) bool) []T {
+	if i := slices.IndexFunc(list, same); i >= 0 {
+		return slices.Replace(list, i, i+1, item)
+	}
+	return append(list, item)
+}
+
+func (h *home) path(elem ...string) string { return filepath.Join(h.dir, filepath.Join(elem...)) }
+
+func (h *home) Close() error { return h.lock.Close() }
+
+// Keys are PKCS #8 in PEM, which any tool can read.
+const keyBlock = "PRIVATE KEY"
+
+func writeKey(path string, key wire.Signer) error {
+	der, err := x509.MarshalPKCS8PrivateKey(key.PrivateKey())
+	if err != nil {
+		return err
+	}
+	return store.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: keyBlock, Bytes: der}))
+}
+
+func readKey(path string) (wire.Signer, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return wire.Signer{}, err
+	}
+	if block, _ := pem.Decode(text); block != nil {
+		parsed, _ := x509.ParsePKCS8PrivateKey(block.Bytes)
+		if key, ok := parsed.(ed25519.PrivateKey); ok {
+			return wire.NewSigner([32]byte(key.Seed())), nil
+		}
+	}
+	return wire.Signer{}, fmt.Errorf("%s is not an Ed25519 key", path)
+}

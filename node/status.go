@@ -1,0 +1,159 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+
+	ma "github.com/multiformats/go-multiaddr"
+
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/replica"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// Status is all that a node can say of itself without asking another.
+type Status struct {
+	Device   DeviceStatus    `json:"device"`
+	Networks []NetworkStatus `json:"networks"`
+	Folders  []FolderStatus  `json:"folders"`
+	// Warnings are risks to the data or to access, each with its remedy.
+	Warnings []string `json:"warnings"`
+}
+
+// DeviceStatus says who this device is, and where it can be reached.
+type DeviceStatus struct {
+	ID        wire.Key       `json:"id"`
+	Name      string         `json:"name"`
+	Home      string         `json:"home"`
+	Addresses []ma.Multiaddr `json:"addresses"`
+	Settings  Settings       `json:"settings"`
+}
+
+// NetworkStatus holds the newest certified position that this device has seen.
+type NetworkStatus struct {
+	ID     wire.NetworkID `json:"id"`
+	Epoch  wire.Epoch     `json:"epoch"`
+	Height wire.Height    `json:"height"`
+	// Embedded says that all four replicas run in this node, as one failure domain.
+	Embedded bool `json:"embedded"`
+	// RecoveryKey is the path of the recovery key, while that is still in the home.
+	RecoveryKey string `json:"recovery_key,omitzero"`
+}
+
+// A State sums up a folder.
+type State string
+
+// The states of a folder.
+const (
+	Synced  State = "synced"  // It holds every change that it knows to be certified.
+	Syncing State = "syncing" // It is reading, publishing, fetching or writing.
+	Offline State = "offline" // It has no quorum. Local edits are kept, and merge later.
+	Revoked State = "revoked" // The device has no role any more.
+	Stopped State = "stopped" // It cannot go on until a person acts.
+)
+
+// FolderStatus describes one folder.
+type FolderStatus struct {
+	Path    string         `json:"path"`
+	Space   wire.SpaceID   `json:"space"`
+	Network wire.NetworkID `json:"network"`
+	Role    string         `json:"role"`
+	State   State          `json:"state"`
+	// Cause says why the folder is not synced, unless it is simply at work.
+	Cause     string    `json:"cause,omitzero"`
+	Conflicts int       `json:"conflicts"`
+	Problems  []Problem `json:"problems"`
+	// Peers counts the members that are connected now.
+	Peers int `json:"peers"`
+	// Unpublished counts the local changes that are not certified yet.
+	Unpublished int `json:"unpublished"`
+	// BytesSent and BytesReceived count from the node's start.
+	BytesSent     int64 `json:"bytes_sent"`
+	BytesReceived int64 `json:"bytes_received"`
+	// BytesTotal and BytesRemaining describe the transfer that is under way.
+	BytesTotal     int64 `json:"bytes_total"`
+	BytesRemaining int64 `json:"bytes_remaining"`
+	// Warnings are in the node's Warnings too.
+	Warnings []string `json:"warnings"`
+}
+
+// A Problem stops one path, and no other, from syncing.
+type Problem struct {
+	Path  string `json:"path"`
+	Cause string `json:"cause"`
+}
+
+// Status describes the node as it is now.
+func (n *Node) Status() Status {
+	settings := n.home.read().Settings
+	s := Status{
+		Device:   DeviceStatus{ID: n.ID(), Name: settings.deviceName(), Home: n.home.dir, Addresses: n.host.Addrs(), Settings: settings},
+		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Warnings: []string{},
+	}
+	for _, net := range n.allNetworks() {
+		at := net.client.Status()
+		status := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil, RecoveryKey: n.recoveryKey(net)}
+		if status.RecoveryKey != "" {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("the recovery key would be lost with this device: move %s somewhere safe", status.RecoveryKey))
+		}
+		if net.committee != nil {
+			for _, r := range net.committee.Status() {
+				if r.State == replica.Halted {
+					s.Warnings = append(s.Warnings, "one of the four embedded replicas has halted, and syncing needs three: "+r.Cause)
+				}
+			}
+		}
+		s.Networks = append(s.Networks, status)
+	}
+	for _, f := range n.Folders() {
+		status := f.Status()
+		for _, warning := range status.Warnings {
+			s.Warnings = append(s.Warnings, f.path+": "+warning)
+		}
+		s.Folders = append(s.Folders, status)
+	}
+	return s
+}
+
+// Status describes the folder as it is now.
+func (f *Folder) Status() FolderStatus {
+	// In this order, a change on its way in is seen in the space or else in the files.
+	feeds := f.space.Status()
+	caughtUp := f.space.CaughtUp()
+	files := f.files.Status()
+	s := FolderStatus{
+		Path: f.path, Space: f.id, Network: f.network.client.Network(), Role: feeds.Role.String(),
+		Conflicts: files.Conflicts, Problems: []Problem{}, Warnings: []string{},
+		Peers: feeds.Peers, Unpublished: feeds.Unpublished,
+		BytesSent: feeds.BytesSent, BytesReceived: feeds.BytesReceived,
+		BytesTotal: files.BytesTotal, BytesRemaining: files.BytesRemaining,
+	}
+	for _, p := range files.Problems {
+		s.Problems = append(s.Problems, Problem{p.Path, p.Cause})
+	}
+
+	switch {
+	case errors.Is(feeds.Stopped, client.ErrRevoked):
+		s.State, s.Cause = Revoked, feeds.Stopped.Error()
+	case feeds.Stopped != nil:
+		s.State, s.Cause = Stopped, feeds.Stopped.Error()
+	case files.Stopped != nil:
+		s.State, s.Cause = Stopped, files.Stopped.Error()
+	case feeds.Offline != nil:
+		s.State, s.Cause = Offline, feeds.Offline.Error()
+	case len(feeds.Missing) > 0:
+		s.State, s.Cause = Syncing, fmt.Sprintf("waiting for changes by %q", feeds.Missing)
+	case files.Busy || files.BytesRemaining > 0 || feeds.Unpublished > 0 || !caughtUp:
+		s.State = Syncing
+	default:
+		s.State = Synced
+	}
+
+	if feeds.Role == Admin && feeds.Admins == 1 {
+		s.Warnings = append(s.Warnings, "this device is the sole admin, and nobody could invite without it: add one with `copse invite --role admin`")
+	}
+	if feeds.Unpublished > 0 || feeds.Published > 0 && feeds.Copies == 0 {
+		s.Warnings = append(s.Warnings, "no other device holds this one's latest changes yet: `copse sync --copies 1` waits until one does")
+	}
+	return s
+}
