@@ -1,0 +1,123 @@
+// Copse keeps a folder the same on a team's devices, with no server that they must trust.
+//
+// This command parses its arguments, makes calls of package api, and prints the
+// results. The manual is docs/cli.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/copse-p2p/copse/node"
+)
+
+// The exit codes.
+const (
+	exitDone = iota
+	exitFailed
+	exitUsage
+	exitRefused
+	exitNoAnswer
+	exitQuarantined
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal kills.
+	c := cli{stdout: printable{os.Stdout}, stderr: printable{os.Stderr}}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		c.terminal = os.Stderr
+	}
+	os.Exit(c.main(ctx, os.Args[1:]))
+}
+
+// A cli is one run of the command.
+type cli struct {
+	stdout, stderr io.Writer
+	terminal       io.Writer // standard error, unfiltered, if that is a terminal
+
+	home     string
+	json     bool
+	verbose  bool
+	settings node.Settings
+
+	parsed bool // any error from here on is not the command line's
+}
+
+func (c *cli) main(ctx context.Context, args []string) int {
+	root := c.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return exitDone
+	case !c.parsed:
+		c.note("copse: %v\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
+		return exitUsage
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted")
+	}
+	c.note("copse: %s", line(err.Error()))
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	switch {
+	case errors.Is(err, node.ErrQuarantined):
+		return exitQuarantined
+	case errors.Is(err, node.ErrRefused):
+		return exitRefused
+	case errors.Is(err, node.ErrNoQuorum), errors.Is(err, node.ErrUnavailable),
+		errors.Is(err, node.ErrIncomplete), errors.Is(err, context.DeadlineExceeded):
+		return exitNoAnswer
+	}
+	return exitFailed
+}
+
+func (c *cli) root() *cobra.Command {
+	cobra.EnableCommandSorting = false //nolint:reassign // Cobra has no other switch for it.
+	root := &cobra.Command{
+		Use:   "copse",
+		Short: "A shared folder for a team that has no server it must trust",
+		Long: `Copse keeps a folder the same on a team's devices. Edits made apart merge, and a
+moved file is never duplicated.
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
+4 no answer in time, 5 a signer is quarantined.`,
+		Example: `  copse share ~/notes          on the first device; prints a ticket
+  copse join TICKET ~/notes    on the next
+  copse status                 on either`,
+		Version:           programVersion(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return c.readEnvironment(cmd) },
+	}
+	root.SetOut(c.stdout)
+	root.SetErr(c.stderr)
+	c.commonFlags(root.PersistentFlags())
+	root.AddCommand(
+		c.shareCommand(), c.inviteCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
+		c.conflictsCommand(), c.resolveCommand(), c.membersCommand(), c.inspectCommand(), c.versionCommand(),
+	)
+	return root
+}
+
+// action adapts a command's body. An error before it starts is wrong usage.
+func (c *cli) action(body func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c.parsed = true
+		stop, err := startProfile(os.Getenv("COPSE_PROFILE"))
+		if err != nil {
+			return fmt.Errorf("COPSE_PROFILE: %w", err)
+		}
+		return errors.Join(body(cmd.Context(), args), stop())
+	}
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/node/api"
+)
+
+// A session is a command's way to its home: through the daemon, or through a
+// node that the command has opened itself.
+type session struct {
+	*api.Client
+	own *node.Node // nil if a daemon serves the home
+}
+
+// connect runs use in a session. A command that stays as the daemon logs more.
+func (c *cli) connect(ctx context.Context, settings node.Settings, stays bool, use func(session) error) error {
+	level := slog.LevelError
+	if c.verbose {
+		level = slog.LevelDebug
+	} else if stays {
+		level = slog.LevelInfo
+	}
+	cfg := node.Config{Home: c.home, Settings: settings, Log: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))}
+
+	const retry, patience = 25 * time.Millisecond, 2 * time.Second
+	for waited := time.Duration(0); ; waited += retry {
+		if daemon, err := api.Dial(ctx, c.home); err == nil {
+			return use(session{Client: daemon})
+		}
+		n, err := node.Open(ctx, cfg)
+		if err == nil {
+			return errors.Join(use(session{api.InProcess(n), n}), n.Close())
+		}
+		if !errors.Is(err, node.ErrLocked) {
+			return err
+		}
+		// The holder is a daemon that is starting or stopping, or another command.
+		if waited == patience {
+			c.note("Waiting for another copse command to finish with %s", line(c.home))
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(retry):
+		}
+	}
+}
+
+// inFolder is the action of a command whose one argument is [DIR].
+func (c *cli) inFolder(use func(context.Context, session, api.In) error) func(*cobra.Command, []string) error {
+	return c.action(func(ctx context.Context, args []string) error {
+		in, err := dirArgument(args)
+		if err != nil {
+			return err
+		}
+		return c.connect(ctx, c.settings, false, func(s session) error { return use(ctx, s, in) })
+	})
+}
+
+// serve is the daemon: it takes commands while it runs first, and then until a signal.
+func serve(ctx context.Context, n *node.Node, first func() error) error {
+	server, err := api.Serve(n)
+	if err != nil {
+		return err
+	}
+	if err = first(); err == nil || ctx.Err() != nil {
+		<-ctx.Done()
+		err = nil
+	}
+	return errors.Join(err, server.Close())
+}
+
+// ready prints the line that scripts wait for. Standard output is for the JSON value, if there is one.
+func (c *cli) ready(n *node.Node) {
+	w := c.stdout
+	if c.json {
+		w = c.stderr
+	}
+	fmt.Fprintf(w, "ready: syncing as %s until you press Ctrl-C\n", line(n.Status().Device.Name))
+}
+
+func (c *cli) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run",
+		Short: "Keep every folder in sync, until stopped",
+		Long: `Runs the daemon in the foreground. It prints a line that starts with "ready" once it
+takes commands, and SIGINT or SIGTERM stops it cleanly.`,
+		Example: `  copse run
+  copse run --listen /ip4/0.0.0.0/tcp/4100 --announce /dns/files.example.org/tcp/4100`,
+		Args: cobra.NoArgs,
+		RunE: c.action(func(ctx context.Context, _ []string) error {
+			err := c.connect(ctx, c.settings, true, func(s session) error {
+				if s.own == nil {
+					return fmt.Errorf("a daemon already serves %s; stop it first, or give another --home", c.home)
+				}
+				return serve(ctx, s.own, func() error {
+					defer c.ready(s.own)
+					return c.print(s.own.Status(), func(io.Writer) {})
+				})
+			})
+			if errors.Is(err, context.Canceled) { // A signal came while it was starting.
+				return nil
+			}
+			return err
+		}),
+	}
+	c.daemonFlags(cmd.Flags())
+	return cmd
+}
