@@ -167,7 +167,7 @@ func (s *Space) Pull(ctx context.Context) error {
 		return err
 	}
 	s.mu.Lock()
-	if !s.authority.online {
+	if !s.rosterCurrent() || !s.authority.online {
 		s.consult.ring()
 	}
 	s.hurry()

@@ -1,0 +1,291 @@
+package space
+
+import (
+	"bytes"
+	"slices"
+	"sync/atomic"
+	"testing"
+
+	pubsub "github.com/libp2p/go-libp2p-pubsub"
+
+	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+	"github.com/copse-p2p/copse/repair"
+)
+
+// ask requests one object over the block protocol, with no space of its own.
+func (d *device) ask(server *device, id wire.SpaceID, t table, digest [32]byte) error {
+	p2ptest.Connect(d.w.t, d.host, server.host)
+	return blockProtocol.Chain(d.w.ctx, d.host, server.host.ID(), scope(id, t), digest, 0, func(repair.Digest, []byte) error { return nil })
+}
+
+// puppet is the dialling end of a link, worked by hand.
+type puppet struct{ *link }
+
+func (d *device) puppet(server *device, id wire.SpaceID) puppet {
+	p2ptest.Connect(d.w.t, d.host, server.host)
+	stream := must(d.host.NewStream(d.w.ctx, server.host.ID(), peerProtocol))
+	d.w.ok(p2p.WriteFrame(stream, id[:]))
+	s := newSpace(d.x, Config{ID: id, Client: d.client, Data: d.data})
+	d.w.t.Cleanup(s.cancel)
+	return puppet{s.newLink(stream, server.key())}
+}
+
+// until reads up to the first message that matches, or to the end of the link.
+func (p puppet) until(match func(message) bool) (m message, ok bool) {
+	for {
+		m, err := p.receive(maxMessage)
+		if err != nil || match(m) {
+			return m, err == nil
+		}
+	}
+}
+
+func isChallenge(m message) bool { return m.Challenge != nil }
+
+// answer replies to challenges until the link ends.
+func (p puppet) answer(permit func(challenge []byte) []byte) {
+	go func() {
+		for m, ok := p.until(isChallenge); ok; m, ok = p.until(isChallenge) {
+			_ = p.send(message{Answer: &answer{Sum(m.Challenge), permit(m.Challenge)}})
+		}
+	}()
+}
+
+func TestADeviceWithNoGrantGetsNoBlockAndNoName(t *testing.T) {
+	w := newWorld(t)
+	a, stranger := w.member("a", wire.Writer), w.device("stranger")
+	chunk := a.store("secret")
+	a.publish("secret name")
+
+	p := stranger.puppet(a, w.id)
+	m, _ := p.until(func(message) bool { return true })
+	if m.Challenge == nil || len(marshal(m)) != len(marshal(message{Challenge: m.Challenge})) {
+		t.Fatalf("a stranger was told %+v", m)
+	}
+	// Held or not, the answer is the same.
+	w.is(stranger.ask(a, w.id, blocks, chunk), repair.ErrRefused)
+	w.is(stranger.ask(a, w.id, blocks, a.own.bodies[0]), repair.ErrRefused)
+	w.is(stranger.ask(a, w.id, headers, a.own.head.Header), repair.ErrRefused)
+	w.is(stranger.ask(a, w.id, blocks, Digest{}), repair.ErrRefused)
+	w.ok(p.authorise(m.Challenge))
+	if m, ok := p.until(func(message) bool { return true }); ok {
+		t.Fatalf("a stranger was told %+v", m)
+	}
+}
+
+func TestAPermitForOneSpaceOpensNoBlockOfAnother(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	other := a.join(must(w.admin.CreateSpace(w.ctx, "founder")), wire.Writer)
+	secret := Block{Sum([]byte("secret")), []byte("secret")}
+	w.ok(other.PutBlocks([]Block{secret}))
+
+	if b.linked(a); !b.fetches(a.store("shared")) {
+		t.Fatal("b has no permit for its own space")
+	}
+	w.is(b.ask(a, other.id, blocks, secret.Digest), repair.ErrRefused)
+	w.is(b.ask(a, w.id, blocks, secret.Digest), repair.ErrNotHeld)
+	w.is(b.ask(a, w.id, contacts, a.key()), repair.ErrRefused)
+}
+
+func TestAMemberIsServedOnlyForTheServersOwnChallenge(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	chunk := a.store("content")
+	a.linked(b)
+	w.ok(b.Close())
+
+	permitFor := func(challenge []byte) []byte {
+		authorisation, _ := b.client.Authorise(w.ctx, challenge, a.key(), wire.ReadAccess(w.id))
+		return authorisation.Bytes
+	}
+	earlier := permitFor(must(a.client.Challenge(w.ctx, b.key(), wire.ReadAccess(w.id))).Bytes)
+	for _, c := range []struct {
+		permit func([]byte) []byte
+		want   error
+	}{
+		{func([]byte) []byte { return nil }, repair.ErrRefused},
+		{func([]byte) []byte { return earlier }, repair.ErrRefused},
+		{permitFor, nil},
+	} {
+		w.ok(a.await(w.ctx, func() bool { return a.links[b.key()] == nil }))
+		p := b.puppet(a, w.id)
+		p.until(func(m message) bool { return m.Welcome })
+		p.answer(c.permit)
+		w.is(b.ask(a, w.id, blocks, chunk), c.want)
+		p.cancel()
+	}
+}
+
+// The server here cannot reach the committee. It learns of the revocation only
+// from the certificate on a later change, while the revoked device's permit
+// still has seconds to run.
+func TestAChangeAfterARevocationEndsOlderPermits(t *testing.T) {
+	w := newWorld(t)
+	server, writer := w.member("server", wire.Reader, withLine), w.member("writer", wire.Writer, hidden)
+	revoked := w.member("revoked", wire.Reader, hidden)
+	chunk := server.store("content")
+	server.linked(writer)
+	server.linked(revoked)
+	w.ok(revoked.Close())
+	w.ok(server.await(w.ctx, func() bool { return server.links[revoked.key()] == nil }))
+	p := revoked.puppet(server, w.id)
+	p.until(func(m message) bool { return m.Roster != nil })
+	var heard atomic.Bool
+	go p.until(func(m message) bool {
+		heard.CompareAndSwap(false, m.Feeds != nil)
+		return isChallenge(m) && p.authorise(m.Challenge) != nil
+	})
+	w.ok(revoked.ask(server, w.id, blocks, chunk))
+
+	// Holding this keeps the server from reading the roster again.
+	server.refreshing <- struct{}{}
+	w.ok(w.admin.Revoke(w.ctx, w.id, revoked.key()))
+	writer.publish("afterwards")
+	server.sees("afterwards")
+	w.is(revoked.ask(server, w.id, blocks, writer.own.bodies[0]), repair.ErrRefused)
+	w.is(revoked.ask(server, w.id, headers, writer.own.head.Header), repair.ErrRefused)
+	if heard.Load() {
+		t.Fatal("the revoked device was told of the change")
+	}
+	<-server.refreshing
+	w.ok(server.await(w.ctx, func() bool { return server.links[revoked.key()] == nil }))
+}
+
+func TestARevocationEndsATransferBetweenTwoBlocks(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	b.linked(a)
+	chunks := [][]byte{[]byte("before"), []byte("during"), []byte("after")}
+	wants := []Digest{Sum(chunks[0]), Sum(chunks[1]), Sum(chunks[2])}
+	a.refreshing <- struct{}{} // so that the permit alone stops the transfer
+	defer func() { <-a.refreshing }()
+	a.ServeFrom(func(d Digest, _ []byte) ([]byte, bool) {
+		if d == wants[1] {
+			_ = w.admin.Revoke(w.ctx, w.id, b.key())
+			_, _ = a.client.Heads(w.ctx, w.id)
+		}
+		return chunks[slices.Index(wants, d)], true
+	})
+	missing := must(b.Fetch(w.ctx, wants, func(Digest, []byte) error { return nil }))
+	if !slices.Contains(missing, wants[1]) || !slices.Contains(missing, wants[2]) {
+		t.Fatalf("only %d blocks were held back", len(missing))
+	}
+}
+
+func TestRolesTakeEffectOnAnIdleDevice(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	a.linked(b)
+	w.is(b.tryPut("as a reader"), ErrReadOnly)
+
+	w.ok(w.admin.SetRole(w.ctx, w.id, b.key(), wire.Writer))
+	must(a.Members(w.ctx))
+	w.eventually("b may write", b.Writable)
+	b.put("as a writer")
+	a.sees("as a writer")
+
+	w.ok(w.admin.Revoke(w.ctx, w.id, b.key()))
+	must(a.Members(w.ctx))
+	w.eventually("b finds that it is revoked", func() bool { return b.Status().Stopped != nil })
+	b.stop()
+	b.start()
+	w.is(b.Status().Stopped, client.ErrRevoked)
+	w.is(b.Pull(w.ctx), client.ErrRevoked)
+	w.is(b.tryPut("revoked"), ErrReadOnly)
+}
+
+func TestOnlyThisSpacesCertificateGetsAChangeApplied(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Writer)
+	b.publish("certified")
+	a.sees("certified")
+	other := b.join(must(w.admin.CreateSpace(w.ctx, "founder")), wire.Writer)
+	for _, name := range []string{"one", "two"} {
+		w.ok((&device{Space: other}).tryPut(name))
+	}
+	w.ok(other.Flush(w.ctx))
+
+	header := wire.FeedHeader{Space: w.id, Author: b.key(), Seq: 2, Previous: b.own.head.Header}
+	header.Body = wire.Digest(b.store(string(body{nil, packOf(b.Origin(), "uncertified")}.encode())))
+	forged := must(wire.Decode[wire.Certificate](b.own.certificate))
+	forged.Result = bytes.Replace(forged.Result, wire.MustEncode(wire.HeadsPage{Space: w.id, Heads: []wire.Head{b.own.head}}),
+		wire.MustEncode(wire.HeadsPage{Space: w.id, Heads: []wire.Head{header.Head()}}), 1)
+	if bytes.Equal(wire.MustEncode(forged), b.own.certificate) {
+		t.Fatal("the forgery changed nothing")
+	}
+
+	l := a.linked(b)
+	for name, certificate := range map[string][]byte{
+		"none": nil, "forged": wire.MustEncode(forged), "another space's": other.own.certificate, "an older head's": b.own.certificate,
+	} {
+		news := feedNews{Author: b.key(), marks: marks{Headers: 2, Bodies: 2}, Certificate: certificate, Header: wire.MustEncode(header)}
+		if head := l.verify(news); head.Seq > 1 {
+			t.Errorf("%s: took the head %+v", name, head)
+		}
+		w.ok(l.hear(message{Feeds: []feedNews{news}}))
+	}
+	if status := a.Status(); status.Missing != nil || !a.has("certified") {
+		t.Fatalf("a has %v and the status %+v", a.names(), status)
+	}
+}
+
+func TestNoticesReachMembersOnly(t *testing.T) {
+	w := newWorld(t)
+	a, b, stranger := w.member("a", wire.Writer), w.member("b", wire.Reader), w.device("stranger")
+	b.linked(a)
+	topic := must(must(pubsub.NewGossipSub(w.ctx, stranger.host, pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign), pubsub.WithNoAuthor())).Join(topicOf(w.id)))
+	overheard := must(topic.Subscribe())
+	p2ptest.Connect(t, stranger.host, a.host)
+	w.eventually("a knows the stranger's subscription", func() bool {
+		return slices.Contains(a.notices.topic.ListPeers(), stranger.host.ID())
+	})
+
+	// No link tells of this head, so b can learn of it only through a notice.
+	must(a.client.Publish(w.ctx, wire.FeedHeader{Space: w.id, Author: a.key(), Seq: 1, Body: wire.Random()}))
+	w.eventually("b notices", func() bool {
+		a.notices.announce(w.ctx, wire.Random())
+		return slices.Equal(b.Status().Missing, []string{"a"})
+	})
+	if m, err := overheard.Next(w.briefly()); err == nil {
+		t.Fatalf("a stranger overheard %x", m.Data)
+	}
+}
+
+func TestAPermitIsRenewedInUseAndLapsesInSilence(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Reader, withLine)
+	chunk := a.store("content")
+	a.put("edit")
+	b.sees("edit")
+	g := a.linked(b).gate
+	state := func() (permit *client.Permit, aging bool) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		return g.permit, g.aging
+	}
+
+	b.fetches(chunk)
+	first, _ := state()
+	w.eventually("the permit is renewed", func() bool { permit, _ := state(); return permit != first })
+	if err := first.Check(); err != nil {
+		t.Fatal("the renewal came too late:", err)
+	}
+
+	second, _ := state()
+	w.eventually("the new permit is due", func() bool { _, aging := state(); return aging })
+	activity := func() [4]int {
+		return [...]int{a.data.written(), b.data.written(), int(a.line.calls.Load()), int(b.line.calls.Load())}
+	}
+	before := activity()
+	w.eventually("it lapses", func() bool { return second.Check() != nil })
+	if after := activity(); after != before {
+		t.Fatalf("idle devices went from %v to %v writes and calls", before, after)
+	}
+	if !b.fetches(chunk) {
+		t.Fatal("no block after the silence")
+	}
+}
