@@ -28,8 +28,8 @@ type pending struct {
 }
 
 type quotaKey struct {
-	source    int
-	requester wire.Key
+	source  int
+	account wire.Key
 }
 
 // A pool is the pending requests.
@@ -44,7 +44,7 @@ type pool struct {
 func newPool() pool { return pool{byID: map[wire.Digest]*pending{}, perKey: map[quotaKey]int{}} }
 
 func (p *pool) charge(r *pending, sign int) {
-	key := quotaKey{r.source, r.Requester()}
+	key := quotaKey{r.source, r.Account()}
 	p.count[r.source] += sign
 	p.bytes[r.source] += sign * len(r.Bytes)
 	if p.perKey[key] += sign; p.perKey[key] == 0 {
@@ -72,7 +72,7 @@ func (d *driver) enqueue(source int, id wire.Digest, r *wire.Request) *pending {
 	if known := p.byID[id]; known != nil {
 		return known
 	}
-	if p.count[source] == maxPending || p.bytes[source]+len(r.Bytes) > maxPendingBytes || p.perKey[quotaKey{source, r.Requester()}] == maxPendingPerKey {
+	if p.count[source] == maxPending || p.bytes[source]+len(r.Bytes) > maxPendingBytes || p.perKey[quotaKey{source, r.Account()}] == maxPendingPerKey {
 		return nil
 	}
 	added := &pending{Request: r, id: id, source: source, view: d.machine.View(), since: d.now}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 
 	"github.com/copse-p2p/copse/node/clock"
 	"github.com/copse-p2p/copse/node/store"
@@ -95,13 +94,6 @@ func (d *driver) restore(all entry) (err error) {
 
 // redo repeats the stored effects of executions, and checks them against the stored digests.
 func (d *driver) redo(executions []applied) error {
-	if len(executions) == 0 {
-		return nil
-	}
-	records := map[string][]byte{}
-	for key, record := range d.state.Records() {
-		records[string(key)] = record
-	}
 	for _, e := range executions {
 		block := d.machine.At(e.Height)
 		if block == nil || e.Height != d.applied+1 {
@@ -111,19 +103,14 @@ func (d *driver) redo(executions []applied) error {
 		if err != nil {
 			return err
 		}
-		if root != e.HistoryRoot {
-			return quarantine(fmt.Sprintf("the history at height %d is not the one that was applied", e.Height))
+		writes := make([]policy.Write, len(e.Writes))
+		for i, w := range e.Writes {
+			writes[i] = policy.Write{Key: w[0], Value: w[1]}
 		}
-		for _, w := range e.Writes {
-			if records[string(w[0])] = w[1]; w[1] == nil {
-				delete(records, string(w[0]))
-			}
+		if d.state, err = d.state.Apply(writes); err != nil || d.state.Digest() != e.State || root != e.HistoryRoot {
+			return quarantine(fmt.Sprintf("the state or history at height %d is not the one that was applied", e.Height))
 		}
 		d.applied, d.sinceLast = e.Height, append(d.sinceLast, e)
-	}
-	var err error
-	if d.state, err = policy.Load(maps.Values(records)); err != nil || d.state.Digest() != executions[len(executions)-1].State {
-		return quarantine(fmt.Sprintf("the state at height %d is not the one that was applied", d.applied))
 	}
 	return nil
 }
