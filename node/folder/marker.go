@@ -33,9 +33,6 @@ type marker struct {
 	Copy string `json:"copy"`
 }
 
-// StateDir is the directory in a folder's root that is never synced.
-const StateDir = stateDir
-
 // Claim marks path, which it makes if need be, as a folder of the space at origin.
 // No earlier index applies to it then, since it may be an older copy of the folder.
 func Claim(path string, origin dag.ID) error {
