@@ -135,7 +135,9 @@ func TestADeviceThatLostItsOwnChangesPublishesAfterThem(t *testing.T) {
 func TestADraftWithoutItsBodyIsNotPublished(t *testing.T) {
 	w := newWorld(t)
 	a := w.member("a", wire.Writer, withLine)
+	a.stop()
 	a.line.cut.Store(true)
+	a.start()
 	a.put("lost")
 	w.ok(a.Close())
 	w.ok(a.disk.write(a.disk.entry(blocks, a.drafts[0].Body[:], nil)))
