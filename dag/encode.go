@@ -50,19 +50,68 @@ func (e *encoder) idNumber(id *ID) int {
 	return 0
 }
 
+func (e *encoder) begin(name Object, externals, runs int) {
+	e.number(colShape, e.idNumber(&name.Origin)<<1|int(name.Kind))
+	e.number(colShape, externals)
+	e.number(colShape, runs)
+	e.stretches, e.next, e.cursor = append(e.stretches[:0], stretch{span: only(0)}), 1, 0
+}
+
+func (e *encoder) external(sp span, last *ID) {
+	e.number(colShape, e.idNumber(last))
+	e.number(colShape, sp.len()-1)
+	e.named += sp.len()
+	e.stretches, e.next = append(e.stretches, stretch{sp, e.next}), e.next+slot(sp.len())
+	e.cursor = e.next - 1
+}
+
+// Pack returns a pack that gives this one op to an object, for ops that were made
+// elsewhere. Its key and value travel as links unless they are among payloads.
+func (op Op) Pack(to Object, payloads ...Value) ([]byte, error) {
+	spelt, err := ParseOp(op.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	var e encoder
+	e.begin(to, len(spelt.Refs), 1)
+	for i := range spelt.Refs {
+		e.external(only(e.next), &spelt.Refs[i])
+	}
+	e.op(numbered(&spelt, payloads))
+	return seal(&e.columns, e.named, quickly), nil
+}
+
+// numbered returns a parsed op with its refs as slots 1 and up.
+func numbered(spelt *Op, payloads []Value) *op {
+	number := func(id ID) slot {
+		i, _ := slices.BinarySearchFunc(spelt.Refs, id, ID.Compare)
+		return slot(i + 1)
+	}
+	value := func(id ID) Value {
+		if i := slices.IndexFunc(payloads, func(v Value) bool { return v.ID() == id }); i >= 0 && spelt.Kind != OpPlace {
+			return payloads[i]
+		}
+		return Link(id)
+	}
+	p := &op{pins: []span{{1, slot(len(spelt.Refs) + 1)}}, key: value(spelt.Key), value: value(spelt.Value)}
+	p.head = head{
+		form: form(spelt.Kind), side: spelt.Anchor.Side, endSide: spelt.End.Side,
+		anchor: number(spelt.Anchor.ID), other: number(cmp.Or(spelt.Target, spelt.End.ID)),
+	}
+	for _, id := range spelt.Set {
+		p.set = appendSpan(p.set, only(number(id)))
+	}
+	if spelt.Kind > OpPlace {
+		p.form, p.value = formUnknown, Value{string(append(binary.AppendUvarint(nil, uint64(spelt.Kind)), spelt.Body...))}
+	}
+	return p
+}
+
 func (e *encoder) section(sel selection) {
 	externals, runs := sel.externals()
-	name := sel.Object()
-	e.number(colShape, e.idNumber(&name.Origin)<<1|int(name.Kind))
-	e.number(colShape, len(externals))
-	e.number(colShape, runs)
-
-	e.stretches, e.next = append(e.stretches[:0], stretch{span: only(0)}), 1
+	e.begin(sel.Object(), len(externals), runs)
 	for _, sp := range externals {
-		e.number(colShape, e.idNumber(sel.id(sp.end-1)))
-		e.number(colShape, sp.len()-1)
-		e.named += sp.len()
-		e.stretches, e.next = append(e.stretches, stretch{sp, e.next}), e.next+slot(sp.len())
+		e.external(sp, sel.id(sp.end-1))
 	}
 	number := e.next
 	for _, sp := range sel.slots {
@@ -70,7 +119,6 @@ func (e *encoder) section(sel selection) {
 	}
 	slices.SortFunc(e.stretches, func(a, b stretch) int { return cmp.Compare(a.first, b.first) })
 
-	e.cursor = e.next - 1
 	var p op
 	for _, sp := range sel.slots {
 		for r, slots := range sel.runsIn(sp) {
@@ -89,41 +137,42 @@ func (e *encoder) section(sel selection) {
 	}
 }
 
-// externals returns the ops that the selection refers to but leaves out, in spans
-// that each lie in one run, and how many runs the selection itself has.
+// externals returns the ops that the selection refers to but leaves out, and how
+// many runs it has itself. A receiver finds an external span from its last op, so
+// each lies in one run and is cut wherever a ref ends: no op then waits for more
+// than its own refs.
 func (sel selection) externals() (externals []span, runs int) {
 	if len(sel.slots) == 1 && sel.slots[0] == (span{1, sel.newest() + 1}) {
 		return nil, len(sel.runs)
 	}
-	var refs []span
+	refs, ends := make([]span, 0, smallObject), make([]slot, 0, smallObject)
 	var p op
 	for _, sp := range sel.slots {
 		for r, slots := range sel.runsIn(sp) {
 			runs++
 			sel.load(&p, r, slots.first)
 			for ref := range p.refs {
-				refs = append(refs, ref)
+				refs, ends = append(refs, ref), append(ends, ref.end)
 			}
 		}
 	}
 	slices.SortFunc(refs, func(a, b span) int { return cmp.Compare(a.first, b.first) })
+	slices.Sort(ends)
 	done, carried := slot(1), sel.slots
 	for _, ref := range refs {
 		for done = max(done, ref.first); done < ref.end; {
 			for carried[0].end <= done {
 				carried = carried[1:]
 			}
-			if carried[0].has(done) {
-				done = carried[0].end
-				continue
+			for ends[0] <= done {
+				ends = ends[1:]
 			}
-			r := sel.runAt(done)
-			sp := span{done, min(ref.end, r.end, carried[0].first)}
-			if done = sp.end; sp.first == r.first {
-				externals = append(externals, sp)
-			} else {
-				externals = appendSpan(externals, sp)
+			end := carried[0].end
+			if !carried[0].has(done) {
+				end = min(ends[0], sel.runAt(done).end, carried[0].first)
+				externals = append(externals, span{done, end})
 			}
+			done = end
 		}
 	}
 	return externals, runs
