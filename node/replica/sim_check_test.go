@@ -59,11 +59,9 @@ func (c *checker) checkSend(h *simHost, r wire.Record) {
 		c.checkSigned(h, wire.MustEncode(r.Block.Node), r.Signature)
 	case wire.QC:
 		// A leader's own votes leave it only in QCs.
-		if vote := must(wire.Decode[wire.Vote](*r.Vote)); vote.View == h.driver.machine.View() {
-			for _, pair := range r.Signatures {
-				if pair.Key == h.signer.Key() {
-					c.checkSigned(h, *r.Vote, pair.Signature)
-				}
+		for _, pair := range r.Signatures {
+			if pair.Key == h.signer.Key() {
+				c.checkSigned(h, *r.Vote, pair.Signature)
 			}
 		}
 	}
@@ -95,7 +93,7 @@ func (c *checker) checkSigned(h *simHost, payload []byte, signature wire.Signatu
 	if repeated {
 		return
 	}
-	if !bytes.Contains(journal, signature[:]) {
+	if retired := turn.View+2 <= h.driver.machine.View(); !retired && !bytes.Contains(journal, signature[:]) {
 		violate("%v sent a signature of %+v before its sync", h, turn)
 	}
 	if vote, ok := record.(wire.Vote); ok {
@@ -121,7 +119,9 @@ func (c *checker) checkVote(h *simHost, vote wire.Vote) {
 	case wire.Commit:
 		voters := c.commitVote[vote.Node]
 		voters[h.voter] = true
-		c.commitVote[vote.Node], c.locked[h.voter] = voters, vote
+		if c.commitVote[vote.Node] = voters; vote.View > lock.View {
+			c.locked[h.voter] = vote
+		}
 	}
 }
 

@@ -172,7 +172,7 @@ func (v *vault) load(at wire.Checkpoint) (state policy.State, err error) {
 
 // append makes an entry durable, or reports that the journal is full.
 func (v *vault) append(e entry) (fits bool, err error) {
-	record, err := cbor.Marshal(e)
+	record, err := cbor.Marshal(&e)
 	if err != nil || !v.journal.Fits(len(record)) {
 		return false, err
 	}

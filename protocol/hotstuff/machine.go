@@ -156,7 +156,13 @@ func (m *Machine) Receive(from int, r wire.Record) error {
 	return fmt.Errorf("%v is no message of a view", r.Kind())
 }
 
+// verify returns the cert for what a QC claims. If one is held, it is that first proof.
 func (m *Machine) verify(qc wire.QC) (cert, error) {
+	for _, held := range [...]*cert{&m.highQC, &m.precommitted, &m.decided} {
+		if held.View > 0 && qc.Vote != nil && qc.Scope == held.Scope && bytes.Equal(*qc.Vote, *held.qc.Vote) {
+			return *held, nil
+		}
+	}
 	vote, err := m.Committee.VerifyQC(m.Verifier, qc)
 	return cert{vote, qc}, err
 }
@@ -264,7 +270,7 @@ func (m *Machine) learn(c cert) {
 	case c.Phase == wire.PreCommit && c.View > m.precommitted.View:
 		m.precommitted = c
 	case c.Phase == wire.Prepare && c.View > m.highQC.View:
-		m.highQC, m.ready.Update.HighQC = c, &c.qc
+		m.highQC, m.ready.Update.HighQC = c, new(c.qc)
 	}
 }
 
@@ -307,4 +313,3 @@ func (m *Machine) Repeat(to int) {
 		}
 	}
 }
-

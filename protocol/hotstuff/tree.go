@@ -35,6 +35,7 @@ func (m *Machine) newBlock(raw wire.Block) (*Block, error) {
 	case wire.ID(raw.Command) != *n.Command:
 		return nil, errors.New("the command is not the one that the node names")
 	}
+	raw.Justify = j.qc
 	return &Block{Block: raw, ID: wire.ID(raw.Node), justify: j}, nil
 }
 
@@ -70,16 +71,16 @@ func (m *Machine) descend(c cert, floor wire.View) (blocks []*Block, end cert) {
 
 // A branch is the way from the committed node to a certified one.
 type branch struct {
-	blocks  []*Block // oldest first
-	whole   bool     // they are all here, and do extend the committed node
-	missing *cert    // names the newest that is not here
+	blocks  []*Block   // oldest first
+	whole   bool       // they are all here, and do extend the committed node
+	missing *wire.Vote // names the newest that is not here
 }
 
 func (m *Machine) branchOf(c cert) branch {
 	parent := m.Committed()
 	blocks, end := m.descend(c, parent.Node.View)
 	if end.View > parent.Node.View {
-		return branch{missing: &end}
+		return branch{missing: new(end.Vote)}
 	}
 	slices.Reverse(blocks)
 	whole := end.Node == parent.ID
@@ -134,12 +135,12 @@ func (m *Machine) decide(c cert) {
 		m.halt(m.decided, c)
 	case m.keep(b):
 		m.chain = append(m.chain, b.blocks...)
-		m.commitQC, m.ready.Update.CommitQC = c, &c.qc
+		m.commitQC, m.ready.Update.CommitQC = c, new(c.qc)
 		m.dropAbandoned()
 	case b.missing == nil:
 		m.halt(m.commitQC, c)
 	case c.View > m.decided.View:
-		m.ready.Update.Decided = &c.qc
+		m.ready.Update.Decided = new(c.qc)
 	}
 	if m.goal.View <= m.Committed().Node.View {
 		m.goal = c
@@ -191,7 +192,7 @@ func (m *Machine) Stored(id wire.Digest) (wire.Block, bool) {
 func (m *Machine) Missing() (wire.Vote, bool) {
 	for _, c := range [...]cert{m.goal, m.decided, m.highQC} {
 		if b := m.branchOf(c); b.missing != nil {
-			return b.missing.Vote, true
+			return *b.missing, true
 		}
 	}
 	return wire.Vote{}, false

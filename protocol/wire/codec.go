@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -71,7 +72,17 @@ func encode(r Record) ([]byte, error) {
 			return nil, malformed("%v: %w", r.Kind(), err)
 		}
 	}
-	body, err := encMode.Marshal(r)
+	return marshal(r)
+}
+
+func marshal(r Record) ([]byte, error) {
+	// Behind a pointer, the fixed-size fields can lend their bytes; see types.go.
+	addressable := reflect.ValueOf(r)
+	if addressable.Kind() != reflect.Pointer {
+		addressable = reflect.New(addressable.Type())
+		addressable.Elem().Set(reflect.ValueOf(r))
+	}
+	body, err := encMode.Marshal(addressable.Interface())
 	if err != nil {
 		return nil, malformed("%v: %w", r.Kind(), err)
 	}
@@ -103,7 +114,7 @@ func Decode[T Record](b []byte) (T, error) {
 		return zero, malformed("%v: %w", kind, err)
 	}
 	// The decoder forgives null for an integer and a digest of the wrong length.
-	again, err := encode(r)
+	again, err := encode(any(&r).(Record))
 	if err != nil {
 		return zero, err
 	}

@@ -66,7 +66,10 @@ type QC struct {
 func (QC) Kind() Kind { return 12 }
 
 // Identity is the digest of the QC without its signatures, so every proof of one vote has the same.
-func (qc QC) Identity() Digest { return ID(QC{Scope: qc.Scope, Vote: qc.Vote}) }
+func (qc QC) Identity() Digest {
+	bare, _ := marshal(&QC{Scope: qc.Scope, Vote: qc.Vote}) // fails only for a type outside the profile
+	return DigestOf(bare)
+}
 
 func (qc QC) validate() error {
 	if len(qc.Signatures) > Voters {

@@ -84,6 +84,25 @@ func (n *NetworkID) UnmarshalText(text []byte) error {
 	return unhex((*[32]byte)(n), "network id", text)
 }
 
+// Without these, the CBOR library reflects on each byte, which was most of the cost of a record.
+
+func (d *Digest) MarshalBinary() ([]byte, error)    { return d[:], nil }
+func (k *Key) MarshalBinary() ([]byte, error)       { return k[:], nil }
+func (s *Signature) MarshalBinary() ([]byte, error) { return s[:], nil }
+func (n *NetworkID) MarshalBinary() ([]byte, error) { return n[:], nil }
+
+func (d *Digest) UnmarshalBinary(b []byte) error    { return fill(d[:], b) }
+func (k *Key) UnmarshalBinary(b []byte) error       { return fill(k[:], b) }
+func (s *Signature) UnmarshalBinary(b []byte) error { return fill(s[:], b) }
+func (n *NetworkID) UnmarshalBinary(b []byte) error { return fill(n[:], b) }
+
+func fill(dst, src []byte) error {
+	if copy(dst, src); len(src) != len(dst) {
+		return fmt.Errorf("%d bytes in place of %d", len(src), len(dst))
+	}
+	return nil
+}
+
 func unhex(dst *[32]byte, what string, text []byte) error {
 	b, err := hex.AppendDecode(nil, text)
 	if err != nil || len(b) != len(dst) {
