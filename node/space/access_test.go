@@ -33,6 +33,19 @@ func (d *device) puppet(server *device, id wire.SpaceID) puppet {
 	return puppet{s.newLink(stream, server.key())}
 }
 
+// takeOver closes a member's space, and links to the server by hand instead.
+func (d *device) takeOver(server *device) puppet {
+	if d.ctx.Err() == nil {
+		server.linked(d)
+		d.w.ok(d.Close())
+	}
+	d.w.ok(server.await(d.w.ctx, func() bool { return server.links[d.key()] == nil }))
+	p := d.puppet(server, d.id)
+	p.until(func(m message) bool { return m.Roster != nil })
+	d.w.ok(p.send(message{Roster: &d.roster.digest}))
+	return p
+}
+
 // until reads up to the first message that matches, or to the end of the link.
 func (p puppet) until(match func(message) bool) (m message, ok bool) {
 	for {
@@ -95,8 +108,6 @@ func TestAMemberIsServedOnlyForTheServersOwnChallenge(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
 	chunk := a.store("content")
-	a.linked(b)
-	w.ok(b.Close())
 
 	permitFor := func(challenge []byte) []byte {
 		authorisation, _ := b.client.Authorise(w.ctx, challenge, a.key(), wire.ReadAccess(w.id))
@@ -111,29 +122,22 @@ func TestAMemberIsServedOnlyForTheServersOwnChallenge(t *testing.T) {
 		{func([]byte) []byte { return earlier }, repair.ErrRefused},
 		{permitFor, nil},
 	} {
-		w.ok(a.await(w.ctx, func() bool { return a.links[b.key()] == nil }))
-		p := b.puppet(a, w.id)
-		p.until(func(m message) bool { return m.Welcome })
+		p := b.takeOver(a)
 		p.answer(c.permit)
 		w.is(b.ask(a, w.id, blocks, chunk), c.want)
 		p.cancel()
 	}
 }
 
-// The server here cannot reach the committee. It learns of the revocation only
-// from the certificate on a later change, while the revoked device's permit
-// still has seconds to run.
+// The server learns of the revocation only from the certificate on a later
+// change, while the revoked device's permit still has seconds to run.
 func TestAChangeAfterARevocationEndsOlderPermits(t *testing.T) {
 	w := newWorld(t)
-	server, writer := w.member("server", wire.Reader, withLine), w.member("writer", wire.Writer, hidden)
+	server, writer := w.member("server", wire.Reader), w.member("writer", wire.Writer, hidden)
 	revoked := w.member("revoked", wire.Reader, hidden)
 	chunk := server.store("content")
 	server.linked(writer)
-	server.linked(revoked)
-	w.ok(revoked.Close())
-	w.ok(server.await(w.ctx, func() bool { return server.links[revoked.key()] == nil }))
-	p := revoked.puppet(server, w.id)
-	p.until(func(m message) bool { return m.Roster != nil })
+	p := revoked.takeOver(server)
 	var heard atomic.Bool
 	go p.until(func(m message) bool {
 		heard.CompareAndSwap(false, m.Feeds != nil)
@@ -153,6 +157,26 @@ func TestAChangeAfterARevocationEndsOlderPermits(t *testing.T) {
 	}
 	<-server.refreshing
 	w.ok(server.await(w.ctx, func() bool { return server.links[revoked.key()] == nil }))
+}
+
+func TestASmallBodyGoesWithItsNewsOnlyUnderAPermit(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	p := b.takeOver(a)
+	hasNews := func(m message) bool { return m.Feeds != nil }
+
+	a.put("unproven")
+	challenge, _ := p.until(isChallenge)
+	w.ok(a.Flush(w.ctx))
+	if m, _ := p.until(hasNews); m.Feeds[0].Body != nil {
+		t.Fatal("a body was sent with no permit")
+	}
+	w.ok(p.authorise(challenge.Challenge))
+	w.ok(a.linked(b).gate.await(w.ctx))
+	a.put("proven")
+	if m, _ := p.until(hasNews); m.Feeds[0].Body == nil {
+		t.Fatal("a small body did not come with its news")
+	}
 }
 
 func TestARevocationEndsATransferBetweenTwoBlocks(t *testing.T) {

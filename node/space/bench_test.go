@@ -3,26 +3,45 @@ package space
 import (
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"testing"
+	"time"
 
+	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// BenchmarkSave times an edit until another device has it and one chunk.
+// BenchmarkSave times an edit until another device has it and one chunk, and
+// reports the medians of the way there.
 func BenchmarkSave(b *testing.B) {
 	w := newWorld(b)
 	from, to := w.member("from", wire.Writer, withLine), w.member("to", wire.Reader)
 	chunk := from.store("content")
 	to.linked(from)
 	sub := to.Subscribe()
+	times := map[string][]time.Duration{}
 	for i := 0; b.Loop(); i++ {
+		start := time.Now()
+		reached := func(stage string) { times[stage] = append(times[stage], time.Since(start)) }
 		from.put(fmt.Sprint(i))
-		for receive(w.ctx, sub.Ready()) {
-			if objects, version := sub.Take(); len(objects) > 0 && to.fetches(chunk) {
-				to.Holding(version)
-				break
-			}
+		reached("durable")
+		w.ok(from.Flush(w.ctx))
+		reached("certified")
+		var objects []dag.Object
+		var version Version
+		for len(objects) == 0 && receive(w.ctx, sub.Ready()) {
+			objects, version = sub.Take()
 		}
+		reached("applied")
+		if !to.fetches(chunk) {
+			b.Fatal("no chunk")
+		}
+		reached("fetched")
+		to.Holding(version)
+	}
+	for stage, list := range times {
+		slices.Sort(list)
+		b.ReportMetric(list[len(list)/2].Seconds()*1e3, "ms-"+stage)
 	}
 }
 

@@ -161,11 +161,7 @@ func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Quer
 	if err := l.gate.await(ctx); err != nil {
 		return nil, err
 	}
-	data, ok := s.disk.read(t, q.Digest)
-	if source := s.chunks.Load(); !ok && t == blocks && source != nil && *source != nil {
-		data, ok = (*source)(q.Digest, q.Buffer)
-		ok = ok && Sum(data) == q.Digest
-	}
+	data, ok := s.find(t, q)
 	// Reading took time, and may have found something newer than the permit.
 	if err := l.gate.await(ctx); err != nil {
 		return nil, err
@@ -175,4 +171,14 @@ func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Quer
 	}
 	s.sent.Add(int64(len(data)))
 	return data, nil
+}
+
+// find tries the chunk source before the store, since most of a transfer comes from there.
+func (s *Space) find(t table, q repair.Query) ([]byte, bool) {
+	if source := s.chunks.Load(); t == blocks && source != nil && *source != nil {
+		if data, ok := (*source)(q.Digest, q.Buffer); ok && Sum(data) == q.Digest {
+			return data, true
+		}
+	}
+	return s.disk.read(t, q.Digest)
 }

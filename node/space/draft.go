@@ -59,6 +59,9 @@ func (s *Space) Edit(edit func(*dag.Store)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drafts, s.nextDraft = append(s.drafts, d), number+1
+	if len(data) <= maxInline {
+		s.latest = Block{d.Body, data}
+	}
 	s.notify(changes.Objects())
 	s.signal()
 	return nil

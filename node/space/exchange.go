@@ -38,7 +38,7 @@ type Exchange struct {
 	closed  bool
 
 	mu     sync.Mutex
-	spaces map[string]*Space // by topic
+	spaces map[wire.SpaceID]*Space
 }
 
 // NewExchange serves /copse/peer/1, /copse/blocks/1 and gossipsub on h. A nil
@@ -47,7 +47,7 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	x := &Exchange{host: h, log: log, handshakes: make(chan struct{}, maxHandshakes), spaces: map[string]*Space{}}
+	x := &Exchange{host: h, log: log, handshakes: make(chan struct{}, maxHandshakes), spaces: map[wire.SpaceID]*Space{}}
 	var err error
 	x.events, err = h.EventBus().Subscribe([]any{new(event.EvtLocalAddressesUpdated), new(event.EvtPeerConnectednessChanged)})
 	if err != nil {
@@ -56,8 +56,7 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	x.stopGossip = cancel
 	x.gossip, err = newGossip(ctx, h, func(id peer.ID, topic string) bool {
-		s := x.space(topic)
-		return s != nil && s.proven(id)
+		return slices.ContainsFunc(x.all(), func(s *Space) bool { return s.notices.topic.String() == topic && s.proven(id) })
 	})
 	if err != nil {
 		cancel()
@@ -80,7 +79,7 @@ func (x *Exchange) Open(cfg Config) (*Space, error) {
 		return nil, ErrClosed
 	case p2p.PeerID(cfg.Client.Key()) != x.host.ID():
 		return nil, fmt.Errorf("open space %v: the client and the host must have one key", cfg.ID)
-	case x.space(topicOf(cfg.ID)) != nil:
+	case x.space(cfg.ID) != nil:
 		return nil, fmt.Errorf("open space %v: it is open already", cfg.ID)
 	}
 	s := newSpace(x, cfg)
@@ -93,7 +92,7 @@ func (x *Exchange) Open(cfg Config) (*Space, error) {
 		return nil, fmt.Errorf("open space %v: %w", cfg.ID, err)
 	}
 	x.mu.Lock()
-	x.spaces[topicOf(s.id)] = s
+	x.spaces[s.id] = s
 	x.mu.Unlock()
 	s.start()
 	return s, nil
@@ -118,10 +117,10 @@ func (x *Exchange) Close() error {
 	return errors.Join(errs...)
 }
 
-func (x *Exchange) space(topic string) *Space {
+func (x *Exchange) space(id wire.SpaceID) *Space {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	return x.spaces[topic]
+	return x.spaces[id]
 }
 
 func (x *Exchange) all() []*Space {
@@ -133,7 +132,7 @@ func (x *Exchange) all() []*Space {
 func (x *Exchange) forget(s *Space) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	delete(x.spaces, topicOf(s.id))
+	delete(x.spaces, s.id)
 }
 
 func (x *Exchange) addresses() []wire.Address { return x.card.Load().Addresses }
@@ -164,7 +163,7 @@ func (x *Exchange) watch() {
 func (x *Exchange) serve(ctx context.Context, q repair.Query) ([]byte, error) {
 	id, t, wellFormed := parseScope(q.Scope)
 	device, ok := p2p.KeyOf(q.From)
-	if s := x.space(topicOf(id)); s != nil && wellFormed && ok {
+	if s := x.space(id); s != nil && wellFormed && ok {
 		return s.serve(ctx, device, t, q)
 	}
 	return nil, errNoLink
@@ -204,7 +203,7 @@ func (x *Exchange) greet(stream network.Stream) *link {
 	if err != nil || !ok || len(id) != len(wire.SpaceID{}) {
 		return nil
 	}
-	s := x.space(topicOf(wire.SpaceID(id)))
+	s := x.space(wire.SpaceID(id))
 	if s == nil {
 		return nil
 	}

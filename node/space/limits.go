@@ -11,6 +11,8 @@ const (
 	// maxMessage bounds a frame on a link. A message is closed once it holds
 	// half of that, which leaves room for the largest certificate.
 	maxMessage = 1 << 20
+	// maxInline bounds a body that is sent unasked, with the news of its change.
+	maxInline = 8 << 10
 	// maxHandshake bounds a frame from a peer that is not yet a proven member.
 	maxHandshake = 64 << 10
 	// maxFeeds bounds the feeds that a peer may tell of, and a body may name.

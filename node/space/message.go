@@ -37,6 +37,8 @@ type feedNews struct {
 	// reader has been sent them, or has said that it is as far on.
 	Certificate []byte `cbor:"5,keyasint,omitempty"`
 	Header      []byte `cbor:"6,keyasint,omitempty"`
+	// Body is that of the head, if it is small and the reader has a live permit.
+	Body []byte `cbor:"7,keyasint,omitempty"`
 }
 
 type marks struct {
@@ -54,9 +56,9 @@ type told struct {
 
 // offer is what a peer says it can supply of one feed. Only head is verified.
 type offer struct {
-	head                wire.Head
-	certificate, header []byte
-	headers, stored     uint64
+	head                      wire.Head
+	certificate, header, body []byte
+	headers, stored           uint64
 }
 
 // news returns what the peer has yet to be told, and counts it as told. Nothing
@@ -75,9 +77,12 @@ func (l *link) news() (m message, ok bool) {
 		}
 		if n.Headers != last.Headers && n.Headers > l.offers[author].headers {
 			n.Certificate, n.Header = f.certificate, f.header
+			if f == s.own {
+				n.Body = l.latestBody()
+			}
 		}
 		m.Feeds, l.told.feeds[author] = append(m.Feeds, n), n.marks
-		if size += len(n.Certificate) + len(n.Header) + 3*len(author); size > maxMessage/2 {
+		if size += len(n.Certificate) + len(n.Header) + len(n.Body) + 3*len(author); size > maxMessage/2 {
 			return m, true
 		}
 	}
@@ -88,6 +93,19 @@ func (l *link) news() (m message, ok bool) {
 		m.Addresses, l.told.addresses = own, own
 	}
 	return m, m.Feeds != nil || m.Roster != nil || m.Addresses != nil
+}
+
+// latestBody returns the body of this device's head, if it may go with the news
+// and so save the peer a round trip. The caller holds mu.
+func (l *link) latestBody() []byte {
+	s := l.space
+	if s.latest.Digest != s.own.bodies[s.own.head.Seq-1] {
+		return nil
+	}
+	if live, _ := l.gate.use(); !live {
+		return nil
+	}
+	return s.latest.Data
 }
 
 var errTooManyFeeds = errors.New("the peer tells of more feeds than a space can have")
@@ -137,7 +155,7 @@ func (l *link) verify(n feedNews) wire.Head {
 	f := s.feeds[n.Author]
 	known := f != nil && f.head.Seq >= n.Headers
 	s.mu.Unlock()
-	if known || n.Certificate == nil {
+	if known || n.Certificate == nil || len(n.Header) > maxInline || len(n.Body) > maxInline {
 		return wire.Head{}
 	}
 	// This also raises the client's generation, before any of the change is
@@ -160,7 +178,7 @@ func (l *link) note(n feedNews, head wire.Head) {
 	s, o := l.space, l.offers[n.Author]
 	o.headers, o.stored = n.Headers, n.Bodies
 	if head.Seq > 0 {
-		o.head, o.certificate, o.header = head, n.Certificate, n.Header
+		o.head, o.certificate, o.header, o.body = head, n.Certificate, n.Header, n.Body
 		s.certify(head)
 	}
 	if f := s.feeds[n.Author]; f != nil && o.stored > l.offers[n.Author].stored {

@@ -120,14 +120,18 @@ func (s *Space) pullStep(f *feed) error {
 	}
 
 	var holders []*link
+	var inHand []Block
 	offered := p.from
 	for i, o := range offers {
 		if o.stored > p.from {
 			holders, offered = append(holders, links[i]), max(offered, o.stored)
 		}
+		if d := Sum(o.body); len(bodies) > 0 && d == bodies[len(bodies)-1] {
+			inHand = []Block{{d, o.body}}
+		}
 	}
 	bodies = bodies[:min(uint64(len(bodies)), offered-p.from)]
-	have, unsaved, err := s.fetchBodies(holders, bodies)
+	have, unsaved, err := s.fetchBodies(holders, bodies, inHand)
 	if err != nil {
 		return err
 	}
@@ -167,8 +171,12 @@ func (s *Space) fetchChain(from *link, base wire.Head, o offer) ([]wire.FeedHead
 
 // fetchBodies returns how many of bodies, from the first on, this device now
 // has. The caller must store unsaved, which are among them.
-func (s *Space) fetchBodies(from []*link, bodies []Digest) (have int, unsaved []Block, err error) {
+func (s *Space) fetchBodies(from []*link, bodies []Digest, inHand []Block) (have int, unsaved []Block, err error) {
+	unsaved = inHand
 	wants := slices.DeleteFunc(slices.Clone(bodies), func(d Digest) bool {
+		if len(inHand) > 0 && inHand[0].Digest == d {
+			return true
+		}
 		_, ok := s.disk.read(blocks, d)
 		return ok
 	})

@@ -91,6 +91,7 @@ type Space struct {
 	own         *feed
 	drafts      []draft
 	nextDraft   uint64
+	latest      Block // the last body of at most maxInline bytes that was edited here
 	pulls       int
 	holding     vector
 	subscribers map[*Subscription]struct{}
