@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	ds "github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/namespace"
@@ -22,36 +23,62 @@ var ErrIncomplete = folder.ErrIncomplete
 type Folder struct {
 	Space
 	path  string
-	files *folder.Folder
+	files atomic.Pointer[folder.Folder] // nil while it is paused
 }
 
-func (n *Node) openFolder(net *network, r folderRecord) (*Folder, error) {
+func (n *Node) openFolder(net *Network, r folderRecord) (*Folder, error) {
 	s, err := n.exchange.Open(space.Config{ID: r.Space, Client: net.client, Data: n.data})
 	if err != nil {
 		return nil, err
 	}
-	files, err := folder.Open(folder.Config{
-		Path:   r.Path,
-		Space:  s,
-		Index:  namespace.Wrap(n.data, ds.NewKey("folder").ChildString(r.Space.String())),
-		Device: n.home.read().deviceName(),
-		Log:    n.log.With("folder", r.Path),
-	})
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
+	f := &Folder{Space: Space{node: n, network: net, id: r.Space, space: s}, path: r.Path}
+	if !r.Paused {
+		if err := f.start(); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
 	}
-	f := &Folder{Space: Space{node: n, network: net, id: r.Space, space: s}, path: r.Path, files: files}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.folders = append(n.folders, f)
 	return f, nil
 }
 
+func (f *Folder) start() error {
+	files, err := folder.Open(folder.Config{
+		Path:   f.path,
+		Space:  f.space,
+		Index:  namespace.Wrap(f.node.data, ds.NewKey("folder").ChildString(f.id.String())),
+		Device: f.node.home.read().deviceName(),
+		Log:    f.node.log.With("folder", f.path),
+	})
+	f.files.Store(files)
+	return err
+}
+
+func (f *Folder) stop() error {
+	if files := f.files.Swap(nil); files != nil {
+		return files.Close()
+	}
+	return nil
+}
+
+// running returns the folder's files once they have been read, unless it is paused.
+func (f *Folder) running(ctx context.Context) (*folder.Folder, error) {
+	files, err := f.files.Load(), ErrPaused
+	if files != nil {
+		err = files.Ready(ctx)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", f.path, err)
+	}
+	return files, nil
+}
+
 func (f *Folder) close() error {
 	f.node.mu.Lock()
 	f.node.folders = slices.DeleteFunc(f.node.folders, func(other *Folder) bool { return other == f })
 	f.node.mu.Unlock()
-	return errors.Join(f.files.Close(), f.space.Close())
+	return errors.Join(f.stop(), f.space.Close())
 }
 
 // Folders lists the node's folders, oldest first.
@@ -95,7 +122,11 @@ func (f *Folder) Path() string { return f.path }
 // directory holds all that was certified when it began, and that many other
 // devices hold this one's changes.
 func (f *Folder) Sync(ctx context.Context, copies int) error {
-	err := f.files.Sync(ctx)
+	files, err := f.running(ctx)
+	if err != nil {
+		return err
+	}
+	err = files.Sync(ctx)
 	if err == nil && copies > 0 {
 		err = f.space.AwaitCopies(ctx, copies)
 	}
@@ -118,10 +149,11 @@ type Conflict struct {
 
 // Conflicts lists the folder's conflicts.
 func (f *Folder) Conflicts(ctx context.Context) ([]Conflict, error) {
-	if err := f.files.Ready(ctx); err != nil {
-		return nil, fmt.Errorf("%s: %w", f.path, err)
+	files, err := f.running(ctx)
+	if err != nil {
+		return nil, err
 	}
-	conflicts := f.files.Conflicts()
+	conflicts := files.Conflicts()
 	list := make([]Conflict, len(conflicts))
 	for i, c := range conflicts {
 		list[i] = Conflict{c.ID, c.Kind, c.Path, c.Choices}
@@ -131,7 +163,11 @@ func (f *Folder) Conflicts(ctx context.Context) ([]Conflict, error) {
 
 // Resolve settles a conflict on every device, by one of its choices, counted from 1.
 func (f *Folder) Resolve(ctx context.Context, id string, choice int) error {
-	return f.files.Resolve(ctx, id, choice)
+	files, err := f.running(ctx)
+	if err != nil {
+		return err
+	}
+	return files.Resolve(ctx, id, choice)
 }
 
 // FindConflict returns the conflict that a person means by name: its id, a path

@@ -36,11 +36,13 @@ const (
 	recordFile  = "home.json"
 	dataDir     = "data"     // changes, blocks and the folders' indexes
 	networksDir = "networks" // by id: the client's floors and request tracker
-	// A network that is embedded here has a directory with this prefix.
+	// A committee that is embedded here has a directory with this prefix.
 	committeePrefix = "committee-"
-	replicasDir     = "replicas"
-	recoveryFile    = "recovery.key"
+	// replicaDir holds an operator's replica, which shares nothing with the device.
+	replicaDir = "replica"
 )
+
+func recoveryFile(id wire.NetworkID) string { return fmt.Sprintf("recovery-%.12s.key", id) }
 
 // DefaultHome is the platform's usual place for an application's data.
 func DefaultHome() string { return filepath.Join(xdg.DataHome, "copse") }
@@ -67,15 +69,16 @@ type folderRecord struct {
 	Network wire.NetworkID `json:"network"`
 	Space   wire.SpaceID   `json:"space"`
 	Ticket  wire.Key       `json:"ticket,omitzero"` // the id of the one that this device joined by
+	Paused  bool           `json:"paused,omitzero"`
 }
 
-func (r record) ticketOf(space wire.SpaceID) (ticket wire.Key) {
+func (r record) folder(space wire.SpaceID) folderRecord {
 	for _, f := range r.Folders {
 		if f.Space == space {
-			ticket = f.Ticket
+			return f
 		}
 	}
-	return ticket
+	return folderRecord{}
 }
 
 // A home is a device's directory. A new one reaches the disk at its first update.

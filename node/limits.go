@@ -6,6 +6,11 @@ const (
 	firstPort, lastPort = 20000, 32768
 	portAttempts        = 8
 
+	// minPrefix is how many hex digits of an id must be given to name it.
+	minPrefix = 4
+	// maxChallenges bounds those that wait for their permits, in one network.
+	maxChallenges = 4096
+
 	// maxFolders bounds a home. Each folder has a watcher, and each network a client.
 	maxFolders = 256
 )

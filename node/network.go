@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,26 +14,29 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// A network is this device's client of one committee, and the committee itself
+// A Network is this device's client of one committee, and the committee itself
 // if it is embedded here.
-type network struct {
+type Network struct {
+	node         *Node
 	client       *client.Client
 	clientDir    string
 	isNew        bool // clientDir was made for it just now
 	committee    *replica.Embedded
 	committeeDir string // in the home
+	floorLost    bool   // and not yet made good by Accept
+	challenges   challenges
 }
 
-func (n *Node) openNetwork(r networkRecord) (*network, error) {
+func (n *Node) openNetwork(r networkRecord) (*Network, error) {
 	token, err := wire.ParseText[wire.Token](r.Token)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", n.home.path(recordFile), err)
 	}
-	net := &network{clientDir: n.home.path(networksDir, token.Descriptor.Network.String()), committeeDir: r.Committee}
+	net := &Network{node: n, clientDir: n.home.path(networksDir, token.Descriptor.Network.String()), committeeDir: r.Committee}
 	net.isNew = !exists(net.clientDir)
 	cfg := client.Config{Signer: n.home.signer, Token: token, Dir: net.clientDir, Host: n.host}
 	if r.Committee != "" {
-		if net.committee, err = replica.OpenEmbedded(n.home.path(r.Committee, replicasDir), n.log); err != nil {
+		if net.committee, err = replica.OpenEmbedded(n.home.path(r.Committee), n.log); err != nil {
 			return nil, err
 		}
 		n.ingress.Add(net.committee)
@@ -44,7 +48,7 @@ func (n *Node) openNetwork(r networkRecord) (*network, error) {
 	return net, nil
 }
 
-func (net *network) close() (err error) {
+func (net *Network) close() (err error) {
 	if net.client != nil {
 		err = net.client.Close()
 	}
@@ -55,7 +59,7 @@ func (net *network) close() (err error) {
 }
 
 // findNetwork returns the newest of the home's networks that matches, or nil.
-func (n *Node) findNetwork(matches func(wire.Token) bool) *network {
+func (n *Node) findNetwork(matches func(wire.Token) bool) *Network {
 	for _, net := range slices.Backward(n.allNetworks()) {
 		if matches(net.client.Token()) {
 			return net
@@ -64,14 +68,14 @@ func (n *Node) findNetwork(matches func(wire.Token) bool) *network {
 	return nil
 }
 
-func (n *Node) allNetworks() []*network {
+func (n *Node) allNetworks() []*Network {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Clone(n.networks)
 }
 
 // keep records a network in the home, with the addresses that it has now.
-func (n *Node) keep(net *network) error {
+func (n *Node) keep(net *Network) error {
 	now := networkRecord{ID: net.client.Network(), Token: wire.FormatText(net.client.Token()), Committee: net.committeeDir}
 	err := n.home.update(func(r *record) {
 		r.Networks = put(r.Networks, now, func(old networkRecord) bool { return old.ID == now.ID })
@@ -81,12 +85,12 @@ func (n *Node) keep(net *network) error {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.networks = put(n.networks, net, func(old *network) bool { return old == net })
+	n.networks = put(n.networks, net, func(old *Network) bool { return old == net })
 	return nil
 }
 
 // release closes a network that was opened for a call and not kept.
-func (n *Node) release(net *network) error {
+func (n *Node) release(net *Network) error {
 	if slices.Contains(n.allNetworks(), net) {
 		return nil
 	}
@@ -98,7 +102,7 @@ func (n *Node) release(net *network) error {
 }
 
 // networkOf returns the network of a token. The caller keeps or releases it.
-func (n *Node) networkOf(token wire.Token) (*network, error) {
+func (n *Node) networkOf(token wire.Token) (*Network, error) {
 	net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == token.Descriptor.Network })
 	switch {
 	case net == nil:
@@ -110,7 +114,7 @@ func (n *Node) networkOf(token wire.Token) (*network, error) {
 }
 
 // isNamed reports whether name is the network's token, or the start of its id.
-func (net *network) isNamed(name string) bool {
+func (net *Network) isNamed(name string) bool {
 	id := net.client.Network()
 	token, err := wire.ParseText[wire.Token](name)
 	return err == nil && token.Descriptor.Network == id || strings.HasPrefix(id.String(), strings.ToLower(name))
@@ -118,16 +122,15 @@ func (net *network) isNamed(name string) bool {
 
 // chooseNetwork returns the network that a token or the start of an id names. With
 // neither it is the one that this device founded last, or a new one.
-func (n *Node) chooseNetwork(name string) (*network, error) {
+func (n *Node) chooseNetwork(name string) (*Network, error) {
 	if name == "" {
-		if net := n.findNetwork(func(t wire.Token) bool { return t.Governance.Admin == n.ID() }); net != nil {
+		if net := n.founded(); net != nil {
 			return net, nil
 		}
 		return n.found()
 	}
-	named := slices.DeleteFunc(n.allNetworks(), func(net *network) bool { return !net.isNamed(name) })
-	if len(named) == 1 {
-		return named[0], nil
+	if net, err := n.Network(name); err == nil {
+		return net, nil
 	}
 	token, err := wire.ParseText[wire.Token](name)
 	if err != nil {
@@ -138,20 +141,63 @@ func (n *Node) chooseNetwork(name string) (*network, error) {
 
 // found starts a network whose committee is embedded in this node. Each attempt has
 // a directory of its own, so none ever reuses or removes a signer's journal.
-func (n *Node) found() (*network, error) {
+func (n *Node) found() (*Network, error) {
 	dir, err := os.MkdirTemp(n.home.dir, committeePrefix)
 	if err != nil {
 		return nil, err
 	}
 	recovery := wire.GenerateSigner()
-	token, err := replica.Found(filepath.Join(dir, replicasDir), n.ID(), recovery.Key())
-	if err == nil {
-		err = writeKey(filepath.Join(dir, recoveryFile), recovery)
-	}
+	token, err := replica.Found(dir, n.ID(), recovery.Key())
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("found a network: %w", err), os.RemoveAll(dir))
 	}
-	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token), Committee: filepath.Base(dir)})
+	return n.addNetwork(token, recovery, filepath.Base(dir))
+}
+
+// A Card is a replica's key and addresses.
+type Card = wire.Card
+
+// ParseCards reads the cards of a committee's four replicas.
+func ParseCards(texts []string) (cards [wire.Voters]Card, err error) {
+	if len(texts) != len(cards) {
+		return cards, fmt.Errorf("a committee has %d replicas, not %d", len(cards), len(texts))
+	}
+	for i, text := range texts {
+		if cards[i], err = wire.ParseText[Card](text); err != nil {
+			return cards, fmt.Errorf("card %d: %w", i+1, err)
+		}
+		if j := slices.IndexFunc(cards[:i], func(c Card) bool { return c.Key == cards[i].Key }); j >= 0 {
+			return cards, fmt.Errorf("cards %d and %d are of one replica; give each replica a home of its own", j+1, i+1)
+		}
+	}
+	return cards, nil
+}
+
+// CreateNetwork founds a network on four operators' replicas, with this device as its
+// first admin. It asks nobody: the replicas learn of it from its token.
+func (n *Node) CreateNetwork(ctx context.Context, cards [wire.Voters]Card) (*Network, error) {
+	return change(ctx, n, func(context.Context) (*Network, error) {
+		var voters [wire.Voters]wire.Key
+		for i, card := range cards {
+			voters[i] = card.Key
+		}
+		// The committee's time never runs behind its bootstrap time, and this
+		// device's clock may be ahead of the replicas'. Zero is safe on any.
+		recovery := wire.GenerateSigner()
+		token, err := wire.NewToken(voters, n.ID(), recovery.Key(), 0, cards[:])
+		if err != nil {
+			return nil, fmt.Errorf("create a network: %w", err)
+		}
+		return n.addNetwork(token, recovery, "")
+	})
+}
+
+// addNetwork keeps a network that this device has just founded, and its recovery key.
+func (n *Node) addNetwork(token wire.Token, recovery wire.Signer, committeeDir string) (*Network, error) {
+	if err := writeKey(n.home.path(recoveryFile(token.Descriptor.Network)), recovery); err != nil {
+		return nil, err
+	}
+	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token), Committee: committeeDir})
 	if err != nil {
 		return nil, err
 	}
@@ -161,10 +207,23 @@ func (n *Node) found() (*network, error) {
 	return net, nil
 }
 
-// recoveryKey is the path of the network's recovery key, for as long as that lies in the home.
-func (n *Node) recoveryKey(net *network) string {
-	if path := n.home.path(net.committeeDir, recoveryFile); net.committee != nil && exists(path) {
-		return path
+// Network returns the home's network that a token or the start of an id names. With
+// neither it is the only one, or else the one that this device founded last.
+func (n *Node) Network(name string) (*Network, error) {
+	named := slices.DeleteFunc(n.allNetworks(), func(net *Network) bool { return !net.isNamed(name) })
+	switch {
+	case len(named) == 1:
+		return named[0], nil
+	case name == "" && n.founded() != nil:
+		return n.founded(), nil
+	case len(named) > 1:
+		return nil, fmt.Errorf("this device is in %d networks; give --network the id of one that `copse status` lists", len(named))
+	case name == "":
+		return nil, fmt.Errorf("the home %s is in no network; start with `copse share`, `copse join` or `copse network create`", n.home.dir)
 	}
-	return ""
+	return nil, errors.New("the network is not one that `copse status` lists; `copse network accept TOKEN` adds it")
+}
+
+func (n *Node) founded() *Network {
+	return n.findNetwork(func(t wire.Token) bool { return t.Governance.Admin == n.ID() })
 }

@@ -44,6 +44,8 @@ var (
 	ErrLocked = errors.New("another copse is using it")
 	// ErrNotShared means that a path lies in none of the node's folders.
 	ErrNotShared = errors.New("not in a shared folder")
+	// ErrPaused means that a folder's files are left alone until [Folder.Resume].
+	ErrPaused = errors.New("the folder is paused; go on with `copse resume`")
 	// ErrClosed means that the node has been closed.
 	ErrClosed = errors.New("the node is closed")
 )
@@ -54,6 +56,9 @@ type Config struct {
 	Home string
 	// Settings replace the remembered ones, where they are not zero.
 	Settings
+	// Accept is the token or ticket that [Node.Accept] is about to be given. It lets
+	// a home open although its record of that network is lost.
+	Accept string
 	// Log defaults to none.
 	Log *slog.Logger
 }
@@ -67,17 +72,17 @@ type Node struct {
 	ingress  *replica.Ingress
 	exchange *space.Exchange
 
-	// life ends at Close, and with it every Share and Join.
+	// life ends at Close, and with it every change.
 	life context.Context
 	end  context.CancelFunc
-	// changing admits one Share or Join at a time. Close takes it for good.
+	// changing admits one change at a time. Close takes it for good.
 	changing chan struct{}
 	// parts are closed from last to first. Whoever has changing may add one.
 	parts []io.Closer
 	close func() error
 
 	mu       sync.Mutex
-	networks []*network
+	networks []*Network
 	folders  []*Folder
 }
 
@@ -100,12 +105,15 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 
 	// Listening comes before any write, so that a port in use changes nothing.
 	settings := cfg.over(n.home.read().Settings)
-	if err := settings.Check(); err != nil {
+	var port uint16
+	if n.host, port, err = settings.listen(n.home.signer, n.home.read().Port); err != nil {
 		return err
 	}
-	port, err := n.listen(settings, n.home.read().Port)
-	if err != nil {
-		return err
+	n.parts = append(n.parts, n.host)
+	if on(settings.MDNS) {
+		if err := n.startMDNS(); err != nil {
+			return err
+		}
 	}
 	if err := n.home.update(func(r *record) { r.Settings, r.Port = settings, port }); err != nil {
 		return err
@@ -119,6 +127,9 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 	n.parts = append(n.parts, n.ingress)
 	for _, r := range n.home.read().Networks {
 		net, err := n.openNetwork(r)
+		if errors.Is(err, client.ErrFloorLost) && cfg.Accept != "" {
+			net, err = n.openWithoutFloor(r, cfg.Accept, err)
+		}
 		if err != nil {
 			return err
 		}
@@ -165,15 +176,15 @@ func (n *Node) closeParts() error {
 	return errors.Join(errs...)
 }
 
-// change runs a step that adds to the home, alone, and not past Close.
-func (n *Node) change(ctx context.Context, step func(context.Context) (*Folder, error)) (*Folder, error) {
+// change runs a step that changes what the home holds, alone, and not past Close.
+func change[T any](ctx context.Context, n *Node, step func(context.Context) (T, error)) (none T, _ error) {
 	select {
 	case n.changing <- struct{}{}:
 		defer func() { <-n.changing }()
 	case <-n.life.Done():
-		return nil, ErrClosed
+		return none, ErrClosed
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		return none, ctx.Err()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

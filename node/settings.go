@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"syscall"
 
+	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
@@ -80,34 +81,33 @@ func (s Settings) deviceName() string {
 	return "device"
 }
 
-// listen starts the host, and returns the port that stands for 0: the kept one,
-// or a new one if none is kept.
-func (n *Node) listen(s Settings, kept uint16) (port uint16, err error) {
+// listen starts a host, and returns the port that stands for 0: the kept one, or
+// a new one if none is kept.
+func (s Settings) listen(key wire.Signer, kept uint16) (h host.Host, port uint16, err error) {
+	if err := s.Check(); err != nil {
+		return nil, 0, err
+	}
 	addrs := s.Listen
 	if len(addrs) == 0 {
 		addrs = p2p.DefaultListen(0)
 	}
 	for range portAttempts {
 		port = cmp.Or(kept, firstPort+rand.N[uint16](lastPort-firstPort))
-		n.host, err = p2p.NewHost(n.home.signer.PrivateKey(),
-			p2p.Config{Listen: withPort(addrs, port), Announce: s.Announce, PortMap: on(s.PortMap)})
+		h, err = p2p.NewHost(key.PrivateKey(), p2p.Config{Listen: withPort(addrs, port), Announce: s.Announce, PortMap: on(s.PortMap)})
 		if kept != 0 || !errors.Is(err, syscall.EADDRINUSE) {
 			break
 		}
 	}
-	if err != nil {
-		return 0, err
-	}
-	n.parts = append(n.parts, n.host)
+	return h, port, err
+}
 
-	if on(s.MDNS) {
-		service := mdns.NewMdnsService(n.host, "_copse._udp", neighbours{n.host.Peerstore()})
-		n.parts = append(n.parts, service)
-		if err := service.Start(); err != nil {
-			return 0, fmt.Errorf("start mDNS: %w; turn it off with --mdns=false", err)
-		}
+func (n *Node) startMDNS() error {
+	service := mdns.NewMdnsService(n.host, "_copse._udp", neighbours{n.host.Peerstore()})
+	n.parts = append(n.parts, service)
+	if err := service.Start(); err != nil {
+		return fmt.Errorf("start mDNS: %w; turn it off with --mdns=false", err)
 	}
-	return port, nil
+	return nil
 }
 
 // withPort puts port wherever an address has port 0.

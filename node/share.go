@@ -25,7 +25,7 @@ type ShareOptions struct {
 // that, and if it is one that has been moved, it follows it there. The files are
 // read in the background; [Folder.Sync] waits for them.
 func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folder, error) {
-	return n.change(ctx, func(ctx context.Context) (_ *Folder, err error) {
+	return change(ctx, n, func(ctx context.Context) (_ *Folder, err error) {
 		settings, dir, err := n.prepare(opts.Name, dir)
 		if err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 			case had.path == dir:
 				return had, nil
 			}
-			return n.addFolder(had.network, folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().ticketOf(had.id)}, settings.Name)
+			return n.addFolder(had.network, folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().folder(had.id).Ticket}, settings.Name)
 		}
 
 		net, err := n.chooseNetwork(opts.Network)
@@ -65,7 +65,7 @@ type JoinOptions struct {
 // may give it again: to resume, or to fetch afresh a folder whose directory is gone.
 // The files arrive in the background; [Folder.Sync] waits for them.
 func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOptions) (*Folder, error) {
-	return n.change(ctx, func(ctx context.Context) (_ *Folder, err error) {
+	return change(ctx, n, func(ctx context.Context) (_ *Folder, err error) {
 		settings, dir, err := n.prepare(opts.Name, dir)
 		if err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOpt
 		case had == nil:
 		case had.path != dir:
 			return nil, fmt.Errorf("this device already has the ticket's folder, at %s", had.path)
-		case n.home.read().ticketOf(had.id) == ticket.ID():
+		case n.home.read().folder(had.id).Ticket == ticket.ID():
 			return had, nil // This needs no quorum.
 		}
 
@@ -126,7 +126,7 @@ func (n *Node) prepare(name, dir string) (Settings, string, error) {
 // addFolder starts a folder, in place of any that the space had. The directory is
 // marked before it is recorded, so a recorded folder without its marker is one
 // that has gone away, and no start marks it again.
-func (n *Node) addFolder(net *network, r folderRecord, name string) (*Folder, error) {
+func (n *Node) addFolder(net *Network, r folderRecord, name string) (*Folder, error) {
 	if err := n.claim(r); err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (n *Node) addFolder(net *network, r folderRecord, name string) (*Folder, er
 	return n.openFolder(net, r)
 }
 
-func (n *Node) remember(net *network, r folderRecord, name string) error {
+func (n *Node) remember(net *Network, r folderRecord, name string) error {
 	if err := n.keep(net); err != nil {
 		return err
 	}

@@ -32,7 +32,7 @@ const DefaultTicketLifetime = 7 * 24 * time.Hour
 // A Space is the set of objects that its members share.
 type Space struct {
 	node    *Node
-	network *network
+	network *Network
 	id      wire.SpaceID
 	space   *space.Space
 }
@@ -77,7 +77,7 @@ func (s *Space) CancelInvitation(ctx context.Context, prefix string) (Invitation
 	}
 	var named []Invitation
 	for _, t := range open {
-		if prefix != "" && strings.HasPrefix(t.ID.String(), strings.ToLower(prefix)) {
+		if hasPrefix(t.ID, prefix) {
 			named = append(named, t)
 		}
 	}
@@ -85,6 +85,11 @@ func (s *Space) CancelInvitation(ctx context.Context, prefix string) (Invitation
 		return Invitation{}, fmt.Errorf("%d unused tickets have an id that starts with %.64q; `copse invite --list` shows them", len(named), prefix)
 	}
 	return named[0], s.network.client.CancelInvite(ctx, s.id, named[0].ID)
+}
+
+// hasPrefix reports whether text is the start of an id, and too long to be so by chance.
+func hasPrefix(id wire.Key, text string) bool {
+	return len(text) >= minPrefix && strings.HasPrefix(id.String(), strings.ToLower(text))
 }
 
 // A Member is a device with a role in a space.

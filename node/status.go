@@ -7,6 +7,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/folder"
 	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -48,6 +49,7 @@ const (
 	Synced  State = "synced"  // It holds every change that it knows to be certified.
 	Syncing State = "syncing" // It is reading, publishing, fetching or writing.
 	Offline State = "offline" // It has no quorum. Local edits are kept, and merge later.
+	Paused  State = "paused"  // Its files are neither read nor written.
 	Revoked State = "revoked" // The device has no role any more.
 	Stopped State = "stopped" // It cannot go on until a person acts.
 )
@@ -91,8 +93,7 @@ func (n *Node) Status() Status {
 		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Warnings: []string{},
 	}
 	for _, net := range n.allNetworks() {
-		at := net.client.Status()
-		status := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil, RecoveryKey: n.recoveryKey(net)}
+		status := net.Status()
 		if status.RecoveryKey != "" {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("the recovery key would be lost with this device: move %s somewhere safe", status.RecoveryKey))
 		}
@@ -115,12 +116,26 @@ func (n *Node) Status() Status {
 	return s
 }
 
+// Status describes the network as this device last saw it.
+func (net *Network) Status() NetworkStatus {
+	at := net.client.Status()
+	s := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil}
+	if path := net.node.home.path(recoveryFile(at.Network)); exists(path) {
+		s.RecoveryKey = path
+	}
+	return s
+}
+
 // Status describes the folder as it is now.
 func (f *Folder) Status() FolderStatus {
 	// In this order, a change on its way in is seen in the space or else in the files.
 	feeds := f.space.Status()
 	caughtUp := f.space.CaughtUp()
-	files := f.files.Status()
+	var files folder.Status
+	running := f.files.Load()
+	if running != nil {
+		files = running.Status()
+	}
 	s := FolderStatus{
 		Path: f.path, Space: f.id, Network: f.network.client.Network(), Role: feeds.Role.String(),
 		Conflicts: files.Conflicts, Problems: []Problem{}, Warnings: []string{},
@@ -135,6 +150,8 @@ func (f *Folder) Status() FolderStatus {
 	switch {
 	case errors.Is(feeds.Stopped, client.ErrRevoked):
 		s.State, s.Cause = Revoked, feeds.Stopped.Error()
+	case running == nil:
+		s.State = Paused
 	case feeds.Stopped != nil:
 		s.State, s.Cause = Stopped, feeds.Stopped.Error()
 	case files.Stopped != nil:

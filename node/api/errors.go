@@ -28,6 +28,7 @@ var kinds = []struct {
 	{"unavailable", node.ErrUnavailable},
 	{"incomplete", node.ErrIncomplete},
 	{"not-shared", node.ErrNotShared},
+	{"paused", node.ErrPaused},
 	{"closed", node.ErrClosed},
 	{"timeout", context.DeadlineExceeded},
 }

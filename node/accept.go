@@ -1,0 +1,88 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// Accept is the user's word that a network, given by its token or by one of its
+// tickets, is the one to trust. A network that is new to the home is added to it.
+//
+// In its own network, a device that was restored from a backup goes on: it voids every
+// request of its other self, and takes its folders for old copies, as [Node.Join] would.
+func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
+	return change(ctx, n, func(ctx context.Context) (_ *Network, err error) {
+		token, err := wire.ParseText[wire.Token](text)
+		if ticket, notOne := ParseTicket(text); notOne == nil {
+			token, err = n.tokenOf(ctx, ticket)
+		}
+		if err != nil {
+			return nil, err
+		}
+		net, err := n.networkOf(token)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, n.release(net)) }()
+
+		folders := slices.DeleteFunc(n.Folders(), func(f *Folder) bool { return f.network != net })
+		err = net.client.CheckStream(ctx)
+		switch {
+		case errors.Is(err, client.ErrRestored), net.floorLost, slices.ContainsFunc(folders, (*Folder).restored):
+			err = n.fence(ctx, net, folders)
+		case errors.Is(err, ErrRefused):
+			err = nil // The network does not know this device yet.
+		}
+		if err != nil {
+			return nil, fmt.Errorf("accept the network: %w", err)
+		}
+		return net, n.keep(net)
+	})
+}
+
+func (f *Folder) restored() bool { return errors.Is(f.space.Status().Stopped, client.ErrRestored) }
+
+// fence marks the folders afresh before it opens the next generation of the request
+// stream. Until then the device still counts as restored, so a crash repeats both.
+func (n *Node) fence(ctx context.Context, net *Network, folders []*Folder) (err error) {
+	for _, f := range folders {
+		r := n.home.read().folder(f.id)
+		err = errors.Join(err, f.close())
+		if !f.gone() {
+			err = errors.Join(err, n.claim(r))
+		}
+		defer func() {
+			_, failed := n.openFolder(net, r)
+			err = errors.Join(err, failed)
+		}()
+	}
+	if err == nil {
+		err = net.client.Fence(ctx)
+	}
+	net.floorLost = net.floorLost && err != nil
+	return err
+}
+
+// openWithoutFloor opens a network whose floor is lost, if it is the one that is being accepted.
+func (n *Node) openWithoutFloor(r networkRecord, accepted string, lost error) (*Network, error) {
+	own, _ := wire.ParseText[wire.Token](r.Token) // openNetwork has parsed it.
+	token, _ := wire.ParseText[wire.Token](accepted)
+	ticket, _ := ParseTicket(accepted)
+	if token.Descriptor.Network != r.ID && ticket.Anchor != wire.ID(own.Descriptor) {
+		return nil, lost
+	}
+	if err := os.RemoveAll(n.home.path(networksDir, r.ID.String())); err != nil {
+		return nil, err
+	}
+	net, err := n.openNetwork(r)
+	if err == nil {
+		net.floorLost = true
+	}
+	return net, err
+}
