@@ -162,8 +162,8 @@ func (s *Store) isLive(a atom) bool {
 // atomFor returns the atom that has this id, if it is live and can hold the
 // objects at t.
 func (s *Store) atomFor(t *site, id *ID) (atom, bool) {
-	a, ok := s.homes.find(id, s.atomID)
-	if !ok {
+	a := s.home(id)
+	if a == noAtom {
 		return noAtom, false
 	}
 	holder := s.objects[a.holder]
@@ -204,15 +204,18 @@ func (s *Store) compareAtoms(a, b atom) int {
 	return x.shownAt(a.slot).compare(x.shownAt(b.slot))
 }
 
+func (s *Store) home(id *ID) atom {
+	a, _ := s.homes.find(id, s.atomID)
+	return a
+}
+
 // Home returns the object that holds an Insert or a Put: the innermost, if several do.
 func (s *Store) Home(atom ID) (Object, bool) {
-	s.index(false)
-	a, ok := s.homes.find(&atom, s.atomID)
-	if !ok {
-		s.index(true)
-		if a, ok = s.homes.find(&atom, s.atomID); !ok {
-			return Object{}, false
+	for _, wholly := range [2]bool{false, true} {
+		s.index(wholly)
+		if a := s.home(&atom); a != noAtom {
+			return s.objects[a.holder].Object(), true
 		}
 	}
-	return s.objects[a.holder].Object(), true
+	return Object{}, false
 }

@@ -3,39 +3,42 @@ package dag
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
 
-// A pack is a decoded pack. Its runs' slots are each section's own numbers.
+// A pack is a decoded pack.
 type pack struct {
-	log
 	sections []section
-	text     string
-	textEnds []int32 // by a text run's value: it runs from the entry before to that one
-	slots    int     // of all sections
+	runs     int
 	weight   int
 }
 
 // A section is a pack's ops for one object, after the externals that they name.
+// Its slots are its own numbers. With no externals, it is a log that an empty
+// object could take as it is.
 type section struct {
-	name                       Object
-	runs                       []run
-	slots, refs, values, chars int // how many it has
+	log
+	name Object
+	text []rune
 }
 
-func (p *pack) textOf(r *run) string { return p.text[p.textEnds[r.value-1]:p.textEnds[r.value]] }
+func (sec *section) hasExternals() bool { return len(sec.runs) > 0 && sec.runs[0].form == formExternal }
 
 // footprint is about the most memory that the pack can hold while it is parked.
 func (p *pack) footprint() int {
 	const perSection, perRun, perWeight = 512, 128, 10
-	return int(unsafe.Sizeof(*p)) + perSection*len(p.sections) + perRun*len(p.runs) + perWeight*p.weight
+	return int(unsafe.Sizeof(*p)) + perSection*len(p.sections) + perRun*p.runs + perWeight*p.weight
 }
 
 // A decoder checks all of a pack before any of it is applied.
 type decoder struct {
 	pack
+	log              // of the section being read; its spare capacity is for the rest
+	text      []rune // what is left of colText
+	chars     int    // how many of those the section has used
 	columns   [columnCount]reader
 	allowance int
 	payloads  string // colValues, which values are slices of
@@ -55,7 +58,7 @@ func decodePack(data []byte) (*pack, error) {
 	for shape := &d.columns[colShape]; shape.left() > 0 && d.fault() == ""; {
 		d.section()
 	}
-	if d.linksUsed != len(d.links) || int(d.textEnds[len(d.textEnds)-1]) != len(d.text) {
+	if d.linksUsed != len(d.links) || len(d.text) > 0 {
 		d.fail("ids or text are left over")
 	}
 	for i := range d.columns {
@@ -63,11 +66,6 @@ func decodePack(data []byte) (*pack, error) {
 	}
 	if fault := d.fault(); fault != "" {
 		return nil, fmt.Errorf("%w pack: %s", ErrMalformed, fault)
-	}
-	runs := d.runs
-	for i := range d.sections {
-		n := len(d.sections[i].runs)
-		d.sections[i].runs, runs = runs[:n], runs[n:]
 	}
 	d.weight = allowanceOf(data) - d.allowance
 	return new(d.pack), nil
@@ -87,9 +85,10 @@ func (d *decoder) fault() string {
 // readBulk copies out, once each, the columns that the store will keep slices of.
 func (d *decoder) readBulk() {
 	text, ids := &d.columns[colText], &d.columns[colIDs]
-	if d.text = string(text.take(text.left())); !utf8.ValidString(d.text) {
+	if !utf8.Valid(text.data) {
 		d.fail("its text is not UTF-8")
 	}
+	d.text = decodeRunes(text.take(text.left()))
 	d.payloads = string(d.columns[colValues].data)
 	var links strings.Builder
 	links.Grow(ids.left() / len(ID{}) * linkSize)
@@ -99,10 +98,22 @@ func (d *decoder) readBulk() {
 	}
 	d.links = links.String()
 	runs := d.columns[colHeads].left()
-	d.runs = make([]run, 0, runs+min(smallObject, len(d.links)/linkSize))
-	d.refs = make([]span, 0, runs+d.columns[colWidth].left())
+	d.log.runs = make([]run, 0, runs+min(smallObject, len(d.links)/linkSize)+runs/smallObject)
+	d.refs = make([]span, 0, runs+d.columns[colWidth].left()+runs/smallObject)
 	d.values = make([]Value, 0, min(2*runs+len(d.links)/linkSize, len(d.payloads)+smallObject))
-	d.textEnds = make([]int32, 1, 1+d.columns[colLength].left())
+}
+
+// decodeRunes leaves some room, so that the first edit need not copy the text.
+func decodeRunes(text []byte) []rune {
+	runes, n := make([]rune, len(text), len(text)+len(text)/smallObject), 0
+	for i := 0; i < len(text); n++ {
+		char, size := rune(text[i]), 1
+		if char >= utf8.RuneSelf {
+			char, size = utf8.DecodeRune(text[i:])
+		}
+		runes[n], i = char, i+size
+	}
+	return runes[:n]
 }
 
 // spend charges the pack for naming n ops.
@@ -136,73 +147,81 @@ func (d *decoder) section() {
 	name := shape.upTo(math.MaxInt32)
 	sec := section{name: Object{Kind(name & 1), d.link(name >> 1).ID()}}
 	externals, runs := shape.upTo(shape.left()/2), shape.upTo(d.columns[colHeads].left())
-	start := d.pack
-	d.next = 1
-	var p op
+	d.next, d.chars = 1, 0
 	for range externals {
-		p = op{head: head{form: formExternal}, value: d.link(shape.upTo(math.MaxInt32))}
-		d.add(&p, d.spend(shape.upTo(maxWeight)+1))
+		r := run{head: head{form: formExternal}, value: int32(len(d.values))}
+		d.values = append(d.values, d.link(shape.upTo(math.MaxInt32)))
+		r.span = d.number(d.spend(shape.upTo(maxWeight) + 1))
+		d.log.runs = append(d.log.runs, r)
 	}
 	d.cursor = d.next - 1
-	for range runs {
-		n := d.op(&p)
-		if d.add(&p, n); p.form == formText {
-			d.runs[len(d.runs)-1].value = int32(len(d.textEnds) - 1)
-			sec.chars += int(n)
-		}
-		if p.form != formRemove {
-			d.cursor = d.next - 1
-		}
+	for _, flags := range d.columns[colHeads].take(runs) {
+		d.log.runs = append(d.log.runs, run{})
+		d.run(&d.log.runs[len(d.log.runs)-1], flags)
 	}
-	sec.runs, sec.slots = d.runs[len(start.runs):], int(d.next)
-	sec.refs, sec.values = len(d.refs)-len(start.refs), len(d.values)-len(start.values)
-	d.sections, d.slots = append(d.sections, sec), d.slots+sec.slots
+	sec.log, sec.text = d.log, d.text[:d.chars]
+	d.text = d.text[d.chars:]
+	if shape.left() > 0 {
+		sec.log = log{cut(&d.log.runs), cut(&d.refs), cut(&d.values)}
+		sec.text = slices.Clip(sec.text)
+	}
+	d.sections, d.pack.runs = append(d.sections, sec), d.pack.runs+len(sec.runs)
 }
 
-func (d *decoder) add(p *op, n slot) {
-	d.push(p, span{d.next, d.next + n})
+// cut returns what list holds, and leaves it only its spare capacity.
+func cut[T any](list *[]T) []T {
+	held := slices.Clip(*list)
+	*list = (*list)[len(held):]
+	return held
+}
+
+func (d *decoder) number(n slot) span {
 	d.next += n
+	return span{d.next - n, d.next}
 }
 
-// op reads the next run into p, and returns its length.
-func (d *decoder) op(p *op) slot {
-	flags := d.columns[colHeads].take(1)[0]
-	p.head = head{form: form(flags & headForm), side: Side(flags / headAfter & 1), endSide: Side(flags / headEndAfter & 1)}
-	p.pins, p.set = p.pins[:0], p.set[:0]
-	has, shape := formFields[p.form], &d.columns[colShape]
-	if !has.anchor && p.side == After || !has.end && p.endSide == After || !has.set && flags&headOneSpan != 0 {
+func (d *decoder) run(r *run, flags byte) {
+	r.form, r.side, r.endSide = form(flags&headForm), Side(flags/headAfter&1), Side(flags/headEndAfter&1)
+	has, shape := &formFields[r.form], &d.columns[colShape]
+	if !has.anchor && r.side == After || !has.end && r.endSide == After || !has.set && flags&headOneSpan != 0 {
 		d.fail("a run has a flag that its kind lacks")
 	}
 	if has.anchor {
-		p.anchor = d.ref(colAnchor)
+		r.anchor = d.ref(colAnchor)
 	}
 	if has.target || has.end {
-		p.other = d.ref(colAnchor)
+		r.other = d.ref(colAnchor)
 	}
+	r.pins = int32(len(d.refs))
 	if flags&headPrevious != 0 {
-		p.pins = append(p.pins, only(d.next-1))
+		d.refs = append(d.refs, only(d.next-1))
 	}
 	if flags&headPins != 0 {
-		p.pins = d.spanList(p.pins, shape.upTo(d.columns[colSpan].left()))
+		d.spans(shape.upTo(d.columns[colSpan].left()))
 	}
+	r.set = int32(len(d.refs))
 	if flags&headOneSpan != 0 {
-		p.set = d.spanList(p.set, 1)
+		d.spans(1)
 	} else if has.set {
-		p.set = d.spanList(p.set, shape.upTo(d.columns[colSpan].left()))
+		d.spans(shape.upTo(d.columns[colSpan].left()))
 	}
-	if !has.anchor && len(p.pins)+len(p.set) == 0 {
+	if r.setEnd = int32(len(d.refs)); !has.anchor && r.pins == r.setEnd {
 		d.fail("an op has no refs")
 	}
 	if has.key {
-		p.key = d.value(p.form)
+		d.values = append(d.values, d.value(r.form))
 	}
 	if has.value {
-		p.value = d.value(p.form)
+		r.value, d.values = int32(len(d.values)), append(d.values, d.value(r.form))
 	}
-	if p.form == formText {
-		return d.textRun()
+	n := 1
+	if r.form == formText {
+		n += d.columns[colLength].upTo(len(d.text) - d.chars - 1)
+		r.value, d.chars = int32(d.chars), min(d.chars+n, len(d.text))
 	}
-	return 1
+	if r.span = d.number(slot(n)); r.form != formRemove {
+		d.cursor = d.next - 1
+	}
 }
 
 // ref reads the number of an earlier op.
@@ -216,29 +235,12 @@ func (d *decoder) ref(column int) slot {
 	return slot(n)
 }
 
-func (d *decoder) spanList(spans []span, n int) []span {
+func (d *decoder) spans(n int) {
 	for range n {
 		last := d.ref(colSpan)
 		d.cursor = last + 1 - max(1, d.spend(d.columns[colWidth].upTo(int(last))+1))
-		spans = append(spans, span{d.cursor, last + 1})
+		d.refs = append(d.refs, span{d.cursor, last + 1})
 	}
-	return spans
-}
-
-func (d *decoder) textRun() slot {
-	at := int(d.textEnds[len(d.textEnds)-1])
-	chars := d.columns[colLength].upTo(len(d.text)-at) + 1
-	for n := 0; n < chars; n++ {
-		if at == len(d.text) {
-			d.fail("its text is cut short")
-			chars = n
-			break
-		}
-		for at++; at < len(d.text) && !utf8.RuneStart(d.text[at]); at++ {
-		}
-	}
-	d.textEnds = append(d.textEnds, int32(at))
-	return slot(chars)
 }
 
 // value reads a key or a value for an op of form f.

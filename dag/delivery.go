@@ -39,7 +39,6 @@ type waiter struct {
 // A delivery applies one section of a pack to its object.
 type delivery struct {
 	*section
-	pack    *pack
 	to      *object
 	slots   []slot  // the object's slot for each of the section's, or unknown
 	blocked []int32 // runs that could not be applied on arrival
@@ -72,11 +71,14 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 	}
 	var waiting []*delivery
 	var scratch op
-	slots := make([]slot, p.slots)
+	var arranger arranger
 	for i := range p.sections {
 		sec := &p.sections[i]
-		d := delivery{section: sec, pack: p, to: s.open(sec.name), slots: slots[:sec.slots]}
-		slots = slots[sec.slots:]
+		o := s.open(sec.name)
+		if s.arrivalAt(o); o.adopt(sec, &arranger) {
+			continue
+		}
+		d := delivery{section: sec, to: o, slots: make([]slot, sec.newest()+1)}
 		if d.deliver(&scratch); len(d.absent) > 0 {
 			waiting = append(waiting, new(d))
 		}
@@ -105,11 +107,6 @@ func (o *object) Missing() (ids []ID) {
 }
 
 func (d *delivery) deliver(scratch *op) {
-	o := d.to
-	o.store.arrivalAt(o)
-	if o.newest() == 0 {
-		o.reserve(d.section)
-	}
 	for i := range d.runs {
 		if d.try(&d.runs[i], scratch) {
 			continue
@@ -126,16 +123,6 @@ func (d *delivery) deliver(scratch *op) {
 	}
 }
 
-// reserve sizes an empty object for its first ops. Most objects get few more.
-func (o *object) reserve(sec *section) {
-	o.runs = slices.Grow(o.runs, len(sec.runs))
-	o.refs = slices.Grow(o.refs, sec.refs)
-	o.values = slices.Grow(o.values, sec.values)
-	if o.seq != nil {
-		o.seq.text = slices.Grow(o.seq.text, sec.chars)
-	}
-}
-
 // try applies r, or finds it if it is external. It fails if something is missing,
 // and for good if the object does not admit the op.
 func (d *delivery) try(r *run, p *op) bool {
@@ -148,14 +135,14 @@ func (d *delivery) try(r *run, p *op) bool {
 	case !d.translate(r, p) || !o.admits(p):
 		return false
 	case r.form == formText:
-		o.applyText(p, d.pack.textOf(r), slots)
+		o.applyText(p, d.text[r.value:][:r.len()], slots)
 	default:
 		slots[0], _ = o.apply(p)
 	}
 	return true
 }
 
-func (d *delivery) externalID(r *run) ID { return d.pack.values[r.value].ID() }
+func (d *delivery) externalID(r *run) ID { return d.values[r.value].ID() }
 
 // trace fills slots, from its end, with last, last's anchor, that op's anchor and
 // so on. It fails if one that needs an anchor is no Insert.
@@ -181,7 +168,7 @@ func (o *object) trace(last slot, slots []slot) bool {
 // translate sets p to r with the object's slots, if all its refs have them.
 func (d *delivery) translate(r *run, p *op) bool {
 	var sent op
-	d.pack.load(&sent, r, r.first)
+	d.load(&sent, r, r.first)
 	p.head, p.key, p.value = sent.head, sent.key, sent.value
 	p.anchor, p.other = d.slots[sent.anchor], d.slots[sent.other]
 	var pinned, named bool
@@ -239,7 +226,7 @@ func (d *delivery) park() {
 	for _, i := range d.blocked {
 		r := &d.runs[i]
 		d.to.store.parked += r.len()
-		d.pack.load(&p, r, r.first)
+		d.load(&p, r, r.first)
 		for sp := range p.refs {
 			for s := sp.first; s < sp.end; s++ {
 				if d.slots[s] == unknown {

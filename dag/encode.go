@@ -201,6 +201,7 @@ func (e *encoder) renumber(spans []span) []span {
 func (e *encoder) op(p *op) {
 	e.spans = e.spans[:0]
 	pins, set := e.renumber(p.pins), e.renumber(p.set)
+	set = arrange(set)
 	flags := byte(p.form) | byte(p.side)*headAfter | byte(p.endSide)*headEndAfter
 	has := formFields[p.form]
 	if has.anchor {
@@ -229,6 +230,28 @@ func (e *encoder) op(p *op) {
 		e.value(p.value)
 	}
 	e.columns[colHeads] = append(e.columns[colHeads], flags)
+}
+
+// arrange puts a set in the order that codes best: descending and joined, so that
+// the steps are short, but ending with the span that came first, since typing
+// tends to resume where a removal began.
+func arrange(set []span) []span {
+	if len(set) < 2 {
+		return set
+	}
+	start := set[0].first
+	slices.SortFunc(set, func(a, b span) int { return cmp.Compare(b.end, a.end) })
+	joined := set[:1]
+	for _, sp := range set[1:] {
+		if last := &joined[len(joined)-1]; sp.end >= last.first {
+			last.first = min(last.first, sp.first)
+		} else {
+			joined = append(joined, sp)
+		}
+	}
+	i := slices.IndexFunc(joined, func(sp span) bool { return sp.has(start) })
+	first := joined[i]
+	return append(slices.Delete(joined, i, i+1), first)
 }
 
 func (e *encoder) anchor(s slot) {

@@ -1,10 +1,6 @@
 package dag
 
 import (
-	"math/bits"
-	"slices"
-	"unicode/utf8"
-
 	"github.com/google/btree"
 )
 
@@ -18,6 +14,8 @@ type seqState struct {
 	hasValues bool // other than text
 	hasLinks  bool
 }
+
+func (q *seqState) noteValue(v Value) { q.hasValues, q.hasLinks = true, q.hasLinks || v.isLink() }
 
 // seqAdmits is admits for the ops that only a Seq takes.
 func (o *object) seqAdmits(p *op) bool {
@@ -55,34 +53,29 @@ func (o *object) anyUnknown(set []span) bool {
 
 // applyText adds an admitted run of text, less any start of it that the object
 // holds, and writes each character's slot to slots.
-func (o *object) applyText(p *op, text string, slots []slot) {
-	for len(slots) > 0 {
-		char, size := utf8.DecodeRuneInString(text)
-		s, ok := o.held(p, char)
+func (o *object) applyText(p *op, text []rune, slots []slot) {
+	for ; len(text) > 0; text, slots = text[1:], slots[1:] {
+		s, ok := o.held(p, text[0])
 		if !ok {
-			first := o.appendText(p, o.seq.node(p.anchor), text).first
+			o.seq.text = append(grow(o.seq.text, len(text)), text...)
+			first := o.appendText(p, o.seq.node(p.anchor), len(text)).first
 			for i := range slots {
 				slots[i] = first + slot(i)
 			}
 			return
 		}
 		if o.runAt(s).form == formInsert {
-			o.learn(s, Value{}, Char(char))
+			o.learn(s, Value{}, Char(text[0]))
 		}
-		slots[0], slots, text = s, slots[1:], text[size:]
-		*p = op{head: head{form: formText, anchor: s, side: After}}
+		slots[0], *p = s, op{head: head{form: formText, anchor: s, side: After}}
 	}
 }
 
-// appendText adds a new run of text that starts with p, whose anchor is at c.
-func (o *object) appendText(p *op, c cursor, text string) span {
+// appendText makes a new run of the last n characters of the Seq's text. It starts
+// with p, whose anchor is at c.
+func (o *object) appendText(p *op, c cursor, n int) span {
 	q, newest := o.seq, o.newest()
-	cell := len(q.text)
-	q.text = slices.Grow(q.text, len(text))
-	for _, char := range text {
-		q.text = append(q.text, char)
-	}
-	slots := span{newest + 1, newest + 1 + slot(len(q.text)-cell)}
+	slots := span{newest + 1, newest + 1 + slot(n)}
 	o.tips.advance(p, slots.end-1)
 	if o.continues(p, newest) {
 		o.runs[len(o.runs)-1].end = slots.end
@@ -90,7 +83,7 @@ func (o *object) appendText(p *op, c cursor, text string) span {
 		return slots
 	}
 	r := o.push(p, slots)
-	r.value = int32(cell)
+	r.value = int32(len(q.text) - n)
 	o.integrateAt(c, r, r.value)
 	return slots
 }
@@ -137,11 +130,11 @@ type siblings struct {
 }
 
 type sibling struct {
-	point int64 // anchor and side
+	point int
 	slot  slot
 }
 
-func siblingOf(r *run) sibling { return sibling{int64(r.anchor)<<1 | int64(r.side), r.first} }
+func siblingOf(r *run) sibling { return sibling{pointOf(r.anchor, r.side), r.first} }
 
 // nextSibling returns the child of r's anchor, on its side, that has the next
 // higher id, or 0.
@@ -202,18 +195,4 @@ func (o *object) flip(c cursor, mask uint64) {
 		o.store.arrivalAt(o).flipped(c.piece().first, mask)
 	}
 	o.seq.flip(c, mask)
-}
-
-// bitSpans yields the stretches of set bits in mask, as slots counted from first.
-func bitSpans(first slot, mask uint64) func(yield func(span) bool) {
-	return func(yield func(span) bool) {
-		for mask != 0 {
-			from := bits.TrailingZeros64(mask)
-			to := from + bits.TrailingZeros64(^(mask >> from))
-			if !yield(span{first + slot(from), first + slot(to)}) {
-				return
-			}
-			mask &^= lowBits(to)
-		}
-	}
 }

@@ -85,7 +85,7 @@ func (kv *Kv) Overwrites(id ID) []ID {
 		return nil
 	}
 	var replaced []slot
-	for old := range slotsOf(kv.refs[r.set:r.setEnd]) {
+	for old := range slotsOf(kv.setOf(r)) {
 		if kv.putsKey(kv.runAt(old), kv.values[r.value-1]) {
 			replaced = append(replaced, old)
 		}
@@ -101,16 +101,17 @@ func (o *object) putsKey(r *run, key Value) bool {
 	return r.form == formPut && o.store.hasher.same(o.values[r.value-1], key)
 }
 
-// put carries out the Put p, just logged at s.
-func (o *object) put(s slot, p *op) {
-	for old := range slotsOf(p.set) {
-		if r := o.runAt(old); !r.overwritten && o.putsKey(r, p.key) {
-			r.overwritten = true
-			o.stir(only(old))
+// put carries out r, the Put just logged.
+func (o *object) put(r *run) {
+	key := o.values[r.value-1]
+	for s := range slotsOf(o.setOf(r)) {
+		if old := o.runAt(s); !old.overwritten && o.putsKey(old, key) {
+			old.overwritten = true
+			o.stir(only(s))
 		}
 	}
 	if o.rare != nil && o.rare.keys != nil {
-		o.indexKey(s, p.key)
+		o.indexKey(r.first, key)
 	}
 }
 

@@ -195,6 +195,8 @@ func (l *log) runsIn(sp span) iter.Seq2[*run, span] {
 	}
 }
 
+func (l *log) setOf(r *run) []span { return l.refs[r.set:r.setEnd] }
+
 // load sets p to the op at s, in r. For text it leaves out the character.
 func (l *log) load(p *op, r *run, s slot) {
 	if s > r.first {
@@ -214,6 +216,7 @@ func (l *log) load(p *op, r *run, s slot) {
 // push appends p as a run over the given slots.
 func (l *log) push(p *op, slots span) *run {
 	r := run{span: slots, head: p.head, pins: int32(len(l.refs))}
+	l.runs, l.refs = grow(l.runs, 1), grow(l.refs, len(p.pins)+len(p.set))
 	for _, sp := range p.pins {
 		l.refs = append(l.refs, sp)
 	}
@@ -231,6 +234,15 @@ func (l *log) push(p *op, slots span) *run {
 	}
 	l.runs = append(l.runs, r)
 	return &l.runs[len(l.runs)-1]
+}
+
+// grow makes room for n more items. It doubles, where append would add a quarter
+// to a long list and so copy it four times as often.
+func grow[T any](list []T, n int) []T {
+	if cap(list)-len(list) >= n {
+		return list
+	}
+	return append(make([]T, 0, len(list)+max(n, len(list))), list...)
 }
 
 // A frontier is the ops that no other refers to, ascending. One that stops being

@@ -89,7 +89,7 @@ func (o *object) liveMarks() (live []liveMark) {
 			states[e.mark].covers += e.step
 			touched = append(touched, e.mark)
 			r := o.runAt(slots[e.mark])
-			for old := range slotsOf(o.refs[r.set:r.setEnd]) {
+			for old := range slotsOf(o.setOf(r)) {
 				i, isMark := slices.BinarySearch(slots, old)
 				if isMark && o.store.hasher.same(o.values[o.runAt(old).value-1], o.values[r.value-1]) {
 					states[i].overwritten += e.step

@@ -327,7 +327,7 @@ func (given model) render() modelStore {
 	for _, m := range ms {
 		slices.SortFunc(m.Children, func(a, b Child) int {
 			return cmp.Or(slices.Index(m.Elements, a.Atom)-slices.Index(m.Elements, b.Atom),
-				a.Atom.Compare(b.Atom), cmp.Compare(a.Object.Kind, b.Object.Kind), a.Object.Origin.Compare(b.Object.Origin))
+				a.Atom.Compare(b.Atom), a.Object.Origin.Compare(b.Object.Origin), cmp.Compare(a.Object.Kind, b.Object.Kind))
 		})
 	}
 	return ms

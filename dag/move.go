@@ -67,7 +67,7 @@ func (o *object) shownAt(element slot) cursor {
 }
 
 // move carries out r, the Move just logged.
-func (o *object) move(r *run, overwrites []span) {
+func (o *object) move(r *run) {
 	q := o.seq
 	target := q.node(r.other)
 	if q.moves == nil {
@@ -78,7 +78,7 @@ func (o *object) move(r *run, overwrites []span) {
 		m = &moved{shown: r.other, removed: !target.live()}
 		q.moves.of[r.other] = m
 	}
-	m.add(r.first, overwrites)
+	m.add(r.first, o.setOf(r))
 	q.moves.disturb(r.other, m)
 	o.integrate(r, target.piece().cell+int32(target.offset))
 }

@@ -100,18 +100,18 @@ func (o *object) apply(p *op) (s slot, isNew bool) {
 	o.frontierOf(p.form).advance(p, s)
 	switch p.form {
 	case formInsert:
-		o.seq.hasValues, o.seq.hasLinks = true, o.seq.hasLinks || p.value.isLink()
+		o.seq.noteValue(p.value)
 		o.integrate(r, ^r.value)
 	case formRemove:
-		o.remove(p.set)
+		o.remove(o.setOf(r))
 	case formMove:
-		o.move(r, p.set)
+		o.move(r)
 	case formPut:
-		o.put(s, p)
+		o.put(r)
 	case formMark:
 		o.seq.marks.slots = append(o.seq.marks.slots, s)
 	case formPlace:
-		o.place(s, p.set)
+		o.place(r)
 	case formUnknown:
 		o.extra().hasUnknown = true
 	}

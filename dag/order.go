@@ -23,7 +23,7 @@ const (
 type order struct {
 	root   *block
 	leaves []*block
-	leafOf []int32 // by slot; 0 beyond its length
+	leafOf []int32 // by slot; nil until find has several leaves to choose from
 	// hint is the piece that seek last found and hintPos its position, or else
 	// its leaf is nil. Edits mostly fall beside the one before.
 	hint    cursor
@@ -117,24 +117,32 @@ func (c cursor) compare(d cursor) int {
 	return int(a.index - b.index)
 }
 
-func lowBits(n int) uint64 { return 1<<uint(n) - 1 }
+// originPiece is the root of the anchor tree, which never shows.
+var originPiece = piece{len: 1, gap: -1}
 
-// nthBit returns the position of the set bit that has n set bits below it.
-func nthBit(word uint64, n int) (at int) {
-	if low := lowBits(n + 1); word&low == low {
-		return n
-	}
-	for width := 32; width > 0; width /= 2 {
-		if below := bits.OnesCount64(word >> at & lowBits(width)); below <= n {
-			n, at = n-below, at+width
+// build sets the order to hold pieces, which it keeps.
+func (t *order) build(pieces []piece) {
+	level := make([]*block, (len(pieces)+leafSize-1)/leafSize)
+	leaves := make([]block, len(level))
+	for i := range leaves {
+		n := min(leafSize, len(pieces))
+		level[i], leaves[i].number = &leaves[i], int32(i)
+		leaves[i].pieces, pieces = pieces[:n:n], pieces[n:]
+		if leaves[i].recount(); i > 0 {
+			leaves[i-1].next = &leaves[i]
 		}
 	}
-	return at
-}
-
-func (t *order) init() {
-	t.root = &block{pieces: []piece{{len: 1, gap: -1}}, gap: -1}
-	t.leaves = []*block{t.root}
+	*t = order{leaves: level}
+	for len(level) > 1 {
+		var above []*block
+		for children := range slices.Chunk(level, fanOut) {
+			parent := &block{children: slices.Clone(children)}
+			parent.recount()
+			above = append(above, parent)
+		}
+		level = above
+	}
+	t.root = level[0]
 }
 
 func (t *order) len() int { return int(t.root.visible) }
@@ -143,6 +151,12 @@ func (t *order) start() cursor { return cursor{leaf: t.leaves[0]} }
 
 // find returns the node at slot s, if the op there is one.
 func (t *order) find(s slot) (cursor, bool) {
+	if t.leafOf == nil && len(t.leaves) > 1 {
+		t.leafOf = []int32{0}
+		for _, leaf := range t.leaves {
+			t.locateAll(leaf)
+		}
+	}
 	leaf := t.leaves[0]
 	if int(s) < len(t.leafOf) {
 		leaf = t.leaves[t.leafOf[s]]
@@ -278,7 +292,7 @@ func (t *order) insertAt(c cursor, p piece) cursor {
 	t.touch(c)
 	leaf := c.leaf
 	leaf.pieces = slices.Insert(leaf.pieces, c.index, p)
-	t.adopt(leaf, span{p.first, p.first + slot(p.len)})
+	t.locate(leaf, span{p.first, p.first + slot(p.len)})
 	visible := int32(bits.OnesCount64(p.live))
 	for b := leaf; b != nil; b = b.parent {
 		b.visible, b.gap = b.visible+visible, min(b.gap, p.gap)
@@ -307,7 +321,7 @@ func (t *order) extend(c cursor, n int) {
 			})
 		} else {
 			end := p.first + slot(p.len)
-			t.adopt(c.leaf, span{end, end + slot(k)})
+			t.locate(c.leaf, span{end, end + slot(k)})
 			t.flip(c, lowBits(k)<<p.len)
 			p.len += uint8(k)
 		}
@@ -315,13 +329,21 @@ func (t *order) extend(c cursor, n int) {
 	}
 }
 
-// adopt records that leaf holds these slots.
-func (t *order) adopt(leaf *block, sp span) {
-	if leaf.number == 0 {
+func (t *order) locateAll(leaf *block) {
+	for i := range leaf.pieces {
+		p := &leaf.pieces[i]
+		t.locate(leaf, span{p.first, p.first + slot(p.len)})
+	}
+}
+
+// locate records that leaf holds these slots.
+func (t *order) locate(leaf *block, sp span) {
+	if t.leafOf == nil {
 		return
 	}
 	if int(sp.end) > len(t.leafOf) {
-		t.leafOf = append(t.leafOf, make([]int32, max(int(sp.end)-len(t.leafOf), len(t.leafOf)))...)
+		t.leafOf = grow(t.leafOf, int(sp.end)-len(t.leafOf))
+		t.leafOf = t.leafOf[:cap(t.leafOf)]
 	}
 	slots := t.leafOf[sp.first:sp.end]
 	for i := range slots {
@@ -336,9 +358,7 @@ func (t *order) splitLeaf(leaf *block) {
 	right.pieces = append(make([]piece, 0, leafSize+2), leaf.pieces[half:]...)
 	leaf.pieces, leaf.next = leaf.pieces[:half], right
 	t.leaves = append(t.leaves, right)
-	for _, p := range right.pieces {
-		t.adopt(right, span{p.first, p.first + slot(p.len)})
-	}
+	t.locateAll(right)
 	for left := leaf; ; {
 		if left.parent == nil {
 			t.root = &block{children: []*block{left}, visible: left.visible, gap: left.gap}

@@ -76,9 +76,17 @@ type tree struct {
 // membership. The old atom stays as a ghost, which pos counts like any element.
 // Moving an object into itself detaches it.
 func (s *Store) Move(object Object, into *Seq, pos int) ID {
-	atom := into.Insert(pos, Link(object.Origin))
-	s.Resolve(object, atom)
-	return atom
+	for {
+		link := atom{into.number, into.insert(pos, Link(object.Origin))}
+		id := s.atomID(link)
+		// A Seq born at the anchor may hold this very op, from an earlier move into
+		// it, and would then be its home. An Insert beside a tombstone is another op.
+		if s.index(false); s.home(id) == link {
+			s.Resolve(object, *id)
+			return *id
+		}
+		into.Remove(pos, 1)
+	}
 }
 
 // Resolve places an object at an atom that exists, over all heads: a contender's
@@ -122,12 +130,12 @@ func (o *object) placedAt(e entryNumber) ID {
 	return o.values[o.runAt(o.places.entries[e].slot).value].ID()
 }
 
-// place carries out the Place just logged at s.
-func (o *object) place(s slot, overwrites []span) {
+// place carries out r, the Place just logged.
+func (o *object) place(r *run) {
 	if o.places == nil {
 		o.places = new(register)
 	}
-	o.places.add(s, overwrites)
+	o.places.add(r.first, o.setOf(r))
 	o.enqueue(&o.store.unsettled, inUnsettled)
 	o.enqueue(&o.store.replaced, inReplaced)
 }

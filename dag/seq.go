@@ -38,13 +38,18 @@ func (s *Seq) insert(pos int, v Value) slot {
 // are not UTF-8 become U+FFFD.
 func (s *Seq) InsertText(pos int, text string) {
 	c, side := s.anchorAt(pos)
-	if text == "" {
+	chars := grow(s.seq.text, len(text))
+	for _, char := range text {
+		chars = append(chars, char)
+	}
+	n := len(chars) - len(s.seq.text)
+	if s.seq.text = chars; n == 0 {
 		return
 	}
 	p := op{head: head{form: formText, anchor: c.slot(), side: side}}
 	s.pin(&p)
 	// The anchor has no child on that side, so the op cannot be held already.
-	s.store.madeLocally(&s.object, s.appendText(&p, c, text))
+	s.store.madeLocally(&s.object, s.appendText(&p, c, n))
 }
 
 // anchorAt applies the Fugue rule to the gap before pos.

@@ -112,8 +112,7 @@ func (s *Store) lookup(name Object) *object {
 func (s *Store) siteAt(origin *ID) *site {
 	t := s.sites[*origin]
 	if t == nil {
-		t = &site{origin: *origin}
-		t.birth, _ = s.homes.find(origin, s.atomID)
+		t = &site{origin: *origin, birth: s.home(origin)}
 		s.sites[*origin] = t
 	}
 	return t
@@ -135,7 +134,7 @@ func (s *Store) open(name Object) *object {
 		t.seq = new(Seq)
 		o = &t.seq.object
 		o.seq = new(seqState)
-		o.seq.init()
+		o.seq.build([]piece{originPiece})
 	}
 	o.store, o.site, o.number = s, t, objectNumber(len(s.objects))
 	s.objects, s.forest = append(s.objects, o), append(s.forest, treeNode{})
