@@ -22,6 +22,8 @@ import (
 // groups holds the function that measures each GROUP.
 var groups = map[string]func(context.Context, *bench) error{
 	"folder": folderGroup,
+	"text":   textGroup,
+	"tree":   treeGroup,
 }
 
 // A bench is one invocation: what was asked for, and the samples so far.
