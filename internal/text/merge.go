@@ -7,34 +7,40 @@ import (
 )
 
 // Merge joins two texts that grew apart from base. union holds the edits of both,
-// and orders the lines that both added at one place. It reports false where any
-// result would be a guess: the sides changed one word differently, one wrote
-// inside what the other removed, or the result would break a JSON or XML file.
-func Merge(base, ours, theirs, union Chars) (Chars, bool) {
+// and orders the lines that both added at one place.
+//
+// It is not clean where a result would be a guess: the sides changed one word
+// differently, or one wrote inside what the other removed. Such passages are left
+// as ours. So is the whole text, if the result would break a JSON or XML file.
+func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
 	a, ok := hunks(base, ours, 0)
 	b, ok2 := hunks(base, theirs, 1)
 	if !ok || !ok2 {
-		return nil, false
+		return ours, false
 	}
 	all := slices.Concat(a, b)
 	slices.SortFunc(all, byPosition(all, union))
 
-	merged := make(Chars, 0, len(union))
+	merged, clean = make(Chars, 0, len(union)), true
 	done := 0
 	for len(all) > 0 {
 		n, end := 1, all[0].end
 		for ; n < len(all) && all[n].start <= end; n++ {
 			end = max(end, all[n].end)
 		}
-		passage, ok := cluster{base, all[0].start, end, all[:n]}.merge()
+		c := cluster{base, all[0].start, end, all[:n]}
+		passage, ok := c.merge()
 		if !ok {
-			return nil, false
+			passage, clean = c.as(0), false
 		}
 		merged = append(append(merged, base[done:all[0].start]...), passage...)
 		all, done = all[n:], end
 	}
 	merged = append(merged, base[done:]...)
-	return merged, keepsSyntax(ours.String(), theirs.String(), merged.String())
+	if !keepsSyntax(ours.String(), theirs.String(), merged.String()) {
+		return ours, false
+	}
+	return merged, clean
 }
 
 // hunk says that one side has added in place of base[start:end].

@@ -115,8 +115,7 @@ func (s *scan) adopt(f *sighting) bool {
 // headLike finds a head with f's bytes that is not on disk yet.
 func (n *node) headLike(f *sighting) (dag.ID, bool) {
 	for _, h := range n.heads {
-		onDisk := slices.ContainsFunc(n.entries, func(e *entry) bool { return slices.Contains(e.view(n).Heads, h.id) })
-		if !onDisk && f.like(h.version) {
+		if f.like(h.version) && !slices.Contains(n.headsOnDisk(), h.id) {
 			return h.id, true
 		}
 	}

@@ -51,7 +51,9 @@ func (f *Folder) Conflicts() []Conflict {
 			list = append(list, listed)
 		})
 	}
-	slices.SortFunc(list, func(a, b Conflict) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind)) })
+	slices.SortFunc(list, func(a, b Conflict) int {
+		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+	})
 	return list
 }
 
@@ -134,7 +136,7 @@ func (m *mirror) conflicts(at slot, nodes []*node, wants []*want) (found []confl
 		if slices.ContainsFunc(sides, func(w *want) bool { return w.Form != formText }) {
 			kind = "content"
 		}
-		add(kind, one, versionChoices(n, sides))
+		add(kind, one, m.versionChoices(n, sides))
 		add("delete", one, m.deleteChoices(n, sides))
 	}
 	if !slices.ContainsFunc(nodes, func(n *node) bool {
@@ -178,17 +180,16 @@ func (m *mirror) cycleChoices(n *node) []choice {
 	return append(m.placeChoices(n, "move it back to "), moveTo("move it to the top of the folder", n, m.model.root))
 }
 
-func versionChoices(n *node, sides []*want) (choices []choice) {
+func (m *mirror) versionChoices(n *node, sides []*want) (choices []choice) {
 	if len(sides) < 2 {
 		return nil
 	}
 	all := n.headIDs()
 	for _, side := range sides {
 		kept := side.views[slices.IndexFunc(side.views, func(v view) bool { return v.node == n })].Heads
-		dropped := slices.DeleteFunc(slices.Clone(all), func(id dag.ID) bool { return slices.Contains(kept, id) })
 		choices = append(choices, choice{
 			fmt.Sprintf("keep the version from %s, now in %s", clip(side.Device, maxName), side.name),
-			func(g *gestures) { g.keep(n, kept[0], dropped) },
+			func(g *gestures) { m.choose(g, view{node: n, Heads: kept}, side.Content, all, all) },
 		})
 	}
 	return choices
@@ -222,7 +223,7 @@ func (m *mirror) deleteChoices(n *node, sides []*want) []choice {
 			g.keep(n, kept.id, deletions)
 			g.revive(n)
 		}},
-		{"delete it", func(g *gestures) { g.put(n, dag.Tombstone(), all) }},
+		{"delete it", func(g *gestures) { g.delete(n, all) }},
 	}
 }
 
@@ -240,7 +241,7 @@ func nameChoices(wants []*want) (choices []choice) {
 			for _, other := range wants {
 				for _, v := range other.views {
 					if !kept.has(v.node) {
-						g.put(v.node, dag.Tombstone(), v.Heads)
+						g.delete(v.node, v.Heads)
 					}
 				}
 			}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
 )
 
@@ -86,13 +85,12 @@ func (s *scan) delete(g *gestures, e *entry) {
 		switch {
 		case n == s.model.detached, n.deleted() && slices.Equal(v.Heads, n.headIDs()):
 		case len(others) == 0:
-			g.put(n, dag.Tombstone(), v.Heads)
+			g.delete(n, v.Heads)
 		default:
 			// Deleting one side of a conflict chooses the other. That is a new head,
 			// so that two devices which choose differently lose neither side.
 			kept := *others[0].view(n)
-			kept.Heads = slices.Clone(kept.Heads)
-			kept.Heads[0] = g.keep(n, kept.Heads[0], v.Heads)
+			kept.Heads = s.choose(g, kept, others[0].Content, v.Heads, n.headsOnDisk())
 			s.index.show(others[0], kept)
 		}
 	}

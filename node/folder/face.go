@@ -13,10 +13,12 @@ import (
 // A face is one file's worth of bytes that a node shows. A node has one, unless
 // it has concurrent versions that neither merge nor are equal.
 type face struct {
-	version          // Content is that of the merge, if there was one
-	heads   []dag.ID // all that it stands for
-	from    []dag.ID // the versions whose merge is its text
-	merged  text.Chars
+	version            // Content is that of the merge, if there was one
+	heads   []dag.ID   // all that it stands for
+	from    []dag.ID   // the versions whose merge is its text
+	merged  text.Chars // unless it is the text of one version
+	// blended is set on the sides of a text conflict, which differ only where they clash.
+	blended bool
 }
 
 // A merge is kept from when it is made until it is on disk.
@@ -88,75 +90,125 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 			faces[i].heads = append(faces[i].heads, next.heads...)
 		}
 	}
+	if len(singles) <= maxMerged {
+		if err := m.blend(n, faces); err != nil {
+			return nil, err
+		}
+	}
 	faces[0].heads = append(faces[0].heads, deletions...)
 	return faces, nil
 }
 
-// merge adds one version's edits to a face, if they fit.
-func (m *mirror) merge(n *node, into *face, next face) (bool, error) {
-	if into.Form != formText || next.Form != formText {
-		return false, nil
+func faceWith(faces []face, heads []dag.ID) int {
+	return slices.IndexFunc(faces, func(f face) bool { return len(heads) > 0 && slices.Contains(f.heads, heads[0]) })
+}
+
+// blend gives each side of a conflict the others' edits that do not clash with
+// its own, so that choosing a side decides the contested passages and no more.
+func (m *mirror) blend(n *node, faces []face) error {
+	for i := range faces {
+		for j, other := range faces {
+			if i == j {
+				continue
+			}
+			merged, _, err := m.mergeText(n, faces[i], other)
+			if err != nil {
+				return err
+			}
+			faces[i].blended = merged != nil && faces[i].become(merged) || faces[i].blended
+		}
 	}
-	merged, err := m.mergeText(n, *into, next)
-	if errors.Is(err, errMalformed) || errors.Is(err, errClash) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
+	return nil
+}
+
+func (f *face) become(merged text.Chars) bool {
 	data := []byte(merged.String())
 	if len(data) > maxText {
-		return false, nil
+		return false
 	}
-	into.Content, _ = cut(data)
-	into.from, into.merged = append(into.from, next.from...), merged
+	f.Content, _ = cut(data)
+	f.merged = merged
+	return true
+}
+
+// merge adds one version's edits to a face, if they all fit.
+func (m *mirror) merge(n *node, into *face, next face) (bool, error) {
+	merged, clean, err := m.mergeText(n, *into, next)
+	if err != nil || !clean || !into.become(merged) {
+		return false, err
+	}
+	into.from = append(into.from, next.from...)
 	return true, nil
 }
 
-var errClash = errors.New("the versions do not merge")
-
-func (m *mirror) mergeText(n *node, ours, theirs face) (text.Chars, error) {
-	ourSteps, _, err := m.lineage(n, ours.from, nil)
-	if err != nil {
-		return nil, err
+// mergeText is text.Merge on two faces. It gives no text if they have no past in common.
+func (m *mirror) mergeText(n *node, ours, theirs face) (merged text.Chars, clean bool, err error) {
+	if ours.Form != formText || theirs.Form != formText || ours.Stale || theirs.Stale {
+		return nil, false, nil
 	}
-	theirSteps, _, err := m.lineage(n, theirs.from, nil)
+	states, err := m.textStates(n, ours.from, theirs.from)
+	if errors.Is(err, errMalformed) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	if ours.merged != nil {
+		states.ours = ours.merged
+	}
+	merged, clean = text.Merge(states.base, states.ours, states.theirs, states.union)
+	return merged, clean, nil
+}
+
+type textStates struct{ base, ours, theirs, union text.Chars }
+
+func (m *mirror) textStates(n *node, ours, theirs []dag.ID) (states textStates, err error) {
+	ourSteps, _, err := m.lineage(n, ours, nil)
 	if err != nil {
-		return nil, err
+		return states, err
+	}
+	theirSteps, _, err := m.lineage(n, theirs, nil)
+	if err != nil {
+		return states, err
 	}
 	if !ourSteps[0].Content.equal(theirSteps[0].Content) {
-		return nil, errClash
+		return states, errMalformed
 	}
 	var theirText, all history
 	if err := m.replay(&theirText, theirSteps); err != nil {
-		return nil, err
+		return states, err
 	}
+	states.theirs = theirText.doc.Chars()
 	common := []step{ourSteps[0]}
 	for _, s := range ourSteps[1:] {
 		if theirText.applied[s.id] {
 			common = append(common, s)
 		}
 	}
-	var states [3]text.Chars // base, ours, union
+	var chars [3]text.Chars
 	for i, steps := range [][]step{common, ourSteps, theirSteps} {
 		if err := m.replay(&all, steps); err != nil {
-			return nil, err
+			return states, err
 		}
-		states[i] = all.doc.Chars()
+		chars[i] = all.doc.Chars()
 	}
-	if len(ours.from) > 1 {
-		states[1] = ours.merged
-	}
-	merged, ok := text.Merge(states[0], states[1], theirText.doc.Chars(), states[2])
-	if !ok {
-		return nil, errClash
-	}
-	return merged, nil
+	states.base, states.ours, states.union = chars[0], chars[1], chars[2]
+	return states, nil
 }
 
-// derive computes the bytes of a face that no device stores: a merge or an edit.
+// derived reports whether the face's bytes are computed, and stored by no device.
+func (f face) derived() bool { return f.merged != nil || f.From != nil }
+
+// derive gives the bytes and the date of a face that is text.
 func (m *mirror) derive(n *node, f face) (data []byte, date time.Time, err error) {
-	if len(f.from) > 1 {
+	date = time.Unix(0, f.Date)
+	switch {
+	case f.Form != formText:
+		return nil, date, errMalformed
+	case f.merged != nil:
 		return []byte(f.merged.String()), time.Now(), nil
+	case !f.derived():
+		data, err = f.Content.bytes(m.Space)
+		return append([]byte{}, data...), date, err
 	}
 	h, err := m.textAt(n, f.from)
 	if err != nil {
@@ -167,5 +219,5 @@ func (m *mirror) derive(n *node, f face) (data []byte, date time.Time, err error
 	if c, _ := cut(data); err != nil || !c.equal(f.Content) {
 		return nil, date, errMalformed
 	}
-	return data, time.Unix(0, f.Date), nil
+	return data, date, nil
 }

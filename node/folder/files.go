@@ -188,6 +188,9 @@ func (p *pass) replace(e *entry, j *job) error {
 	if e.Form == formBinary {
 		p.trash.keep(p.staging, j.name, e.Name)
 	} else {
+		if e.Form == formText {
+			p.outgoing, _ = p.staging.ReadFile(j.name) // only a cache
+		}
 		_ = p.staging.Remove(j.name) // its history holds it; a sweep takes what is left
 	}
 	p.hold(e, d, j)

@@ -2,7 +2,9 @@ package folder
 
 import (
 	"crypto/rand"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/copse-p2p/copse/dag"
 )
@@ -12,18 +14,39 @@ import (
 type gestures struct {
 	store *dag.Store
 	model *model
+	by    note
 	made  []dag.ID // objects that the model has yet to read again
+	err   error    // of storing a block
 }
 
 // edit runs f as one durable change, and brings the model up to it.
 func (m *mirror) edit(f func(*gestures)) error {
-	return m.Space.Edit(func(store *dag.Store) {
-		g := &gestures{store: store, model: m.model}
+	g := &gestures{model: m.model, by: note{Device: m.Device, Time: time.Now().UnixMilli()}}
+	err := m.Space.Edit(func(store *dag.Store) {
+		g.store, m.editing = store, store
 		f(g)
+		m.editing = nil
 		for _, origin := range slices.Compact(g.made) {
 			m.model.refresh(store, origin)
 		}
 	})
+	return errors.Join(err, g.err)
+}
+
+// view reads the space's objects, also from within an edit.
+func (m *mirror) view(read func(*dag.Store)) {
+	if m.editing != nil {
+		read(m.editing)
+	} else {
+		m.Space.View(read)
+	}
+}
+
+// noted adds who made an op, and returns the op as the heads that it leaves.
+func (g *gestures) noted(n *node, op dag.ID) []dag.ID {
+	data, _ := encoding.Marshal(g.by) // no field can fail
+	g.kv(n).PutOver(noteKey(op), dag.Bytes(data), nil)
+	return []dag.ID{op}
 }
 
 func (g *gestures) kv(n *node) *dag.Kv {
@@ -54,14 +77,19 @@ func (g *gestures) createDirectory(dir *node, name string) view {
 
 // put overwrites content heads, and returns the one that stands for them.
 func (g *gestures) put(n *node, value dag.Value, over []dag.ID) []dag.ID {
-	return []dag.ID{g.kv(n).PutOver(keyContent, value, over)}
+	return g.noted(n, g.kv(n).PutOver(keyContent, value, over))
 }
+
+func (g *gestures) delete(n *node, over []dag.ID) { g.put(n, dag.Tombstone(), over) }
 
 // keep puts one head again, over others: it is the one that was chosen.
 func (g *gestures) keep(n *node, id dag.ID, over []dag.ID) dag.ID {
 	put, _ := g.kv(n).Entry(id)
-	if v := parseVersion(put.Value); v != nil && v.From != nil {
-		v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
+	if v := parseVersion(put.Value); v != nil {
+		if v.From != nil {
+			v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
+		}
+		v.Aside, v.Stale = false, false
 		put.Value = v.value()
 	}
 	return g.put(n, put.Value, append([]dag.ID{id}, over...))[0]
@@ -84,7 +112,7 @@ func (g *gestures) move(n, dir *node, name string, over []dag.ID) []dag.ID {
 }
 
 func (g *gestures) place(n *node, atom dag.ID, over []dag.ID) []dag.ID {
-	return []dag.ID{g.kv(n).PlaceOver(atom, over)}
+	return g.noted(n, g.kv(n).PlaceOver(atom, over))
 }
 
 // revive undoes the deletion of n and of the directories above it.
@@ -100,7 +128,7 @@ func (g *gestures) revive(n *node) {
 func (g *gestures) deleteAll(n *node) {
 	for queue := []*node{n}; len(queue) > 0; queue = queue[1:] {
 		if n = queue[0]; !n.deleted() {
-			g.put(n, dag.Tombstone(), n.headIDs())
+			g.delete(n, n.headIDs())
 		}
 		if n.dir != nil {
 			for _, namesakes := range n.dir.children {

@@ -5,7 +5,6 @@ import (
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/text"
-	"github.com/copse-p2p/copse/node/space"
 )
 
 // A text file's ops travel inside its versions, and are applied only when that
@@ -31,7 +30,7 @@ type step struct {
 // lineage lists heads and the versions that they edit, oldest first, short of
 // those that are known. It also returns the known ones that it met.
 func (m *mirror) lineage(n *node, heads []dag.ID, known map[dag.ID]bool) (steps []step, met []dag.ID, err error) {
-	m.Space.View(func(store *dag.Store) {
+	m.view(func(store *dag.Store) {
 		kv, seen := store.Kv(n.origin), map[dag.ID]bool{}
 		var stack []step
 		push := func(ids []dag.ID) {
@@ -134,77 +133,3 @@ func (m *mirror) textAt(n *node, heads []dag.ID) (*history, error) {
 }
 
 func (h *history) size() int { return int(h.base.Size) + h.weight }
-
-// A save is a version about to be put.
-type save struct {
-	version
-	history *history // that holds its edit already
-}
-
-// saves describes a reading to each node that its entry shows, and leaves in f the blocks that they need.
-func (s *scan) saves(f *sighting) []save {
-	e := f.entry
-	whole := version{Form: f.form, Content: f.content, Date: f.stat.Modified, Device: s.Device, Aside: e.Aside && !e.moved}
-	saves := make([]save, max(1, len(e.Views)))
-	own := f.blocks
-	f.blocks = nil
-	for i := range saves {
-		saves[i].version = whole
-		if !e.created && e.Form == formText && f.form == formText {
-			f.blocks = append(f.blocks, s.describeEdit(&saves[i], e.Views[i], f.data)...)
-		}
-		if saves[i].From == nil {
-			f.blocks, own = append(f.blocks, own...), nil
-		}
-	}
-	return saves
-}
-
-// describeEdit turns a save into an edit of what the view showed. Where that
-// cannot be had, or would cost more than it saves, the save stays whole: it then
-// conflicts with a concurrent edit rather than merging, and loses nothing.
-func (m *mirror) describeEdit(s *save, v view, data []byte) (blocks []space.Block) {
-	from := v.Heads
-	if len(from) > 1 {
-		faces, err := m.faces(v.node, m.readHeads(v.node, from))
-		if err != nil || len(faces) != 1 {
-			return nil
-		}
-		from = faces[0].from
-	}
-	h, err := m.textAt(v.node, from)
-	if err != nil || h.weight > maxHistory {
-		return nil
-	}
-	h.heads = nil // until the version has an id
-	edit, err := h.doc.Save(string(data))
-	if err != nil || len(edit) > max(rewrite, len(data)/4) {
-		return nil
-	}
-	h.weight += len(edit)
-	if s.From, s.history = from, h; len(edit) <= inlineEdit {
-		s.Edit = edit
-		return nil
-	}
-	long, blocks := cut(edit)
-	s.LongEdit = &long
-	return blocks
-}
-
-func (m *mirror) readHeads(n *node, ids []dag.ID) (heads []head) {
-	m.Space.View(func(store *dag.Store) {
-		for _, id := range ids {
-			put, _ := store.Kv(n.origin).Entry(id)
-			heads = append(heads, newHead(put))
-		}
-	})
-	return heads
-}
-
-func (s *save) put(g *gestures, v view) []dag.ID {
-	heads := g.put(v.node, s.value(), v.Heads)
-	if h := s.history; h != nil {
-		h.heads, h.applied[heads[0]] = heads, true
-	}
-	return heads
-}

@@ -81,17 +81,20 @@ func (i *ignores) reload(root *disk.Dir) (changed bool, err error) {
 	return true, nil
 }
 
+// readIgnore takes a directory or a dangling link for no file, and reads no more
+// than maxIgnore: what a peer sends must not be able to stop the folder.
 func readIgnore(root *disk.Dir, name string) ([]byte, error) {
-	file, err := root.Read(name)
+	if info, err := root.Stat(name); errors.Is(err, fs.ErrPermission) {
+		return nil, err
+	} else if err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := root.Open(name)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxIgnore+1))
-	if len(text) > maxIgnore {
-		return nil, fmt.Errorf("it is larger than %d bytes", maxIgnore)
-	}
-	return text, err
+	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxIgnore))
 }
 
 func (i *ignores) has(path string, dir bool) bool { return i.matcher.MatchPath(path, dir) }

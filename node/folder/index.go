@@ -36,6 +36,7 @@ type record struct {
 	Exec    bool // as the ops say, which a file system without the bit cannot show
 	Aside   bool // it stands under a conflict name
 	Views   []view
+	Earlier []*earlier // what sync has replaced here since this device's last save, oldest first
 }
 
 // A view says which state of a node an entry shows. An entry has several where
@@ -109,6 +110,14 @@ func (e *entry) named(name string) (nodes []*node) {
 		}
 	}
 	return nodes
+}
+
+// headsOnDisk lists the versions of n that this device's user can have seen.
+func (n *node) headsOnDisk() (heads []dag.ID) {
+	for _, e := range n.entries {
+		heads = append(heads, e.view(n).Heads...)
+	}
+	return heads
 }
 
 // index is the tree of entries. Only the mirror's goroutine changes it, and it

@@ -23,6 +23,8 @@ const (
 
 	maxMerged = 64 // concurrent versions of one file; with more, none merge
 
+	maxEarlier = 8 // replaced states of one file, that a stale editor is checked against
+
 	trashSize = 10 << 30
 	trashAge  = 30 * 24 * time.Hour
 )
@@ -55,6 +57,8 @@ const (
 	quietEmptied = time.Second            // for a file that lost all its bytes
 	quietOpen    = 5 * time.Second        // for a file that is still open for writing
 	syncPatience = 3 * time.Second        // Sync waits this long for such files
+
+	staleWindow = time.Hour // for which an editor is expected to hold a text that sync replaced
 
 	minRetry = 200 * time.Millisecond
 	maxRetry = 30 * time.Second

@@ -27,6 +27,7 @@ type mirror struct {
 	rootInfo fs.FileInfo
 	staging  *disk.Dir
 	dirs     map[*entry]*disk.Dir // open during a step
+	editing  *dag.Store           // during an edit
 	writable bool
 
 	feed      *space.Subscription
@@ -55,6 +56,7 @@ type mirror struct {
 	waiting  map[*node]error
 	jobs     map[*node][]*job
 	merges   map[*node]merge
+	replaced []*earlier          // that still hold their text, oldest first
 	husks    map[*entry]struct{} // directories to remove once they are empty
 	littered bool                // staging may hold files that no job owns
 	retryAt  time.Time

@@ -4,10 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"path/filepath"
 	"regexp"
+	"runtime"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -19,11 +20,28 @@ var errBadName = errors.New("this file system cannot hold that name; rename it o
 
 // checkName refuses a peer's name unless it is one ordinary element of a path here.
 func checkName(name string) error {
-	if len(name) > maxName || name == "." || !filepath.IsLocal(name) || filepath.Base(name) != name ||
-		strings.ContainsRune(name, 0) || reserved(name) {
+	if !holds(runtime.GOOS, name) {
 		return errBadName
 	}
 	return nil
+}
+
+// windowsDevice matches the names that open a device there, whatever their extension.
+var windowsDevice = regexp.MustCompile(`(?i)^(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)`)
+
+// holds reports whether a system's usual file system can have a file of exactly this name.
+func holds(goos, name string) bool {
+	if name == "" || name == "." || name == ".." || len(name) > maxName || strings.ContainsAny(name, "/\x00") || reserved(name) {
+		return false
+	}
+	switch goos {
+	case "darwin":
+		return utf8.ValidString(name)
+	case "windows":
+		return utf8.ValidString(name) && !strings.ContainsAny(name, `<>:"\|?*`) && !windowsDevice.MatchString(name) &&
+			!strings.ContainsFunc(name, func(r rune) bool { return r < ' ' }) && strings.TrimRight(name, ". ") == name
+	}
+	return true
 }
 
 // reserved reports whether some file system would take name for Copse's own directory.

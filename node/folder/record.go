@@ -175,7 +175,7 @@ func (s *scan) apply(g *gestures, c change) {
 	}
 	for i, v := range e.Views {
 		if c.saves != nil {
-			v.Heads = c.saves[i].put(g, v)
+			v.Heads = c.saves[i].put(g, v.node)
 			s.index.show(e, v)
 		}
 		if c.chmod {

@@ -23,7 +23,7 @@ func (p *pass) stage(w *want) error {
 	}
 	j := &job{node: n, key: key, form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
 	var err error
-	if w.From != nil || len(w.from) > 1 {
+	if w.derived() {
 		j.data, j.date, err = p.derive(n, w.face)
 	} else {
 		j.chunks, err = w.Content.chunks(p.Space)

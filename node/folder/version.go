@@ -33,6 +33,11 @@ type version struct {
 	// Aside marks a save of a conflict copy, so that it stays the copy.
 	Aside bool `cbor:"5,keyasint,omitempty"`
 
+	// Stale marks a save from an editor that had missed newer versions. It does not
+	// merge with them, since its user may have meant to take them back.
+	Stale bool  `cbor:"9,keyasint,omitempty"`
+	Saved int64 `cbor:"10,keyasint"` // when, by its author's clock, in Unix milliseconds
+
 	// From names the versions whose merged text this one edits. Its own chunks are
 	// then stored nowhere: Content only checks the result of the edit.
 	From []dag.ID `cbor:"6,keyasint,omitempty"`
@@ -40,6 +45,16 @@ type version struct {
 	Edit     []byte   `cbor:"7,keyasint,omitempty"`
 	LongEdit *content `cbor:"8,keyasint,omitempty"`
 }
+
+// A note says who made an op that is no version, and when. It stands beside that
+// op, under a key that is the op's id, so that equal gestures stay equal ops.
+type note struct {
+	_      struct{} `cbor:",toarray"`
+	Device string
+	Time   int64 // Unix milliseconds
+}
+
+func noteKey(op dag.ID) dag.Value { return dag.Bytes(op[:]) }
 
 // Names on disk need not be UTF-8, so strings are stored as bytes.
 var (

@@ -19,8 +19,9 @@ var (
 // A pass brings the disk up to the model, for the nodes that are dirty.
 type pass struct {
 	*mirror
-	touched map[*entry]struct{} // directories whose names are not yet durable
-	needed  []*job              // by the slot in hand
+	touched  map[*entry]struct{} // directories whose names are not yet durable
+	needed   []*job              // by the slot in hand
+	outgoing []byte              // the text that it has just replaced
 }
 
 func (m *mirror) write() error {
@@ -205,6 +206,7 @@ func (p *pass) fill(at slot, nodes []*node) error {
 		}
 	}
 	surplus := claim(at, nodes, wants)
+	defer p.remember(at)()
 	var pending error
 	for _, w := range wants {
 		if err := p.stage(w); pending == nil || errors.Is(pending, errInTransit) && err != nil {
@@ -317,7 +319,7 @@ func (m *mirror) joinEqualMoves() error {
 		err := m.edit(func(g *gestures) {
 			for _, n := range batch {
 				first := slices.MinFunc(n.trouble.spots, func(a, b spot) int { return dag.ID.Compare(a.atom, b.atom) })
-				g.place(n, first.atom, n.places)
+				g.kv(n).PlaceOver(first.atom, n.places)
 			}
 		})
 		if err != nil {

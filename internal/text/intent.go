@@ -1,0 +1,43 @@
+package text
+
+import (
+	"slices"
+	"unicode/utf8"
+)
+
+// Undoes reports whether saved looks like an editor's buffer that still held
+// earlier when the file had become current: it takes those edits back exactly,
+// but for any that the user's own typing touches.
+func Undoes(saved, current, earlier string) bool {
+	back, made := diff(current, earlier), diff(current, saved)
+	undone := 0
+	for _, s := range back {
+		if i, found := slices.BinarySearchFunc(made, s, byStart); found && made[i] == s {
+			undone++
+		}
+	}
+	return undone > 0 && (undone == len(back) || size(diff(earlier, saved)) < size(made))
+}
+
+// Decides reports whether saved changes every passage in which current differs from rival.
+func Decides(saved, current, rival string) bool {
+	made := diff(current, saved)
+	for _, contested := range diff(current, rival) {
+		for len(made) > 0 && made[0].end < contested.start {
+			made = made[1:]
+		}
+		if len(made) == 0 || made[0].start > contested.end {
+			return false
+		}
+	}
+	return true
+}
+
+func byStart(a, b splice) int { return a.start - b.start }
+
+func size(splices []splice) (n int) {
+	for _, s := range splices {
+		n += s.end - s.start + utf8.RuneCountInString(s.text)
+	}
+	return n
+}

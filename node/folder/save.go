@@ -1,0 +1,156 @@
+package folder
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/text"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// A save is a version about to be put.
+type save struct {
+	version
+	over    []dag.ID
+	history *history // that holds its edit already
+}
+
+// saves describes a reading to each node that its entry shows, and leaves in f the blocks that they need.
+func (s *scan) saves(f *sighting) []save {
+	e := f.entry
+	whole := version{Form: f.form, Content: f.content, Date: f.stat.Modified, Aside: e.Aside && !e.moved}
+	if e.created {
+		return []save{{version: whole}}
+	}
+	saves := make([]save, len(e.Views))
+	own := f.blocks
+	f.blocks = nil
+	for i, v := range e.Views {
+		sv := &saves[i]
+		sv.version, sv.over = whole, v.Heads
+		if missed := s.staleBuffer(f, v); missed != nil {
+			v.Heads, sv.over, sv.Stale = missed.Heads, missed.Heads, true
+		} else if len(v.node.entries) > 1 {
+			s.decide(sv, f, v)
+		}
+		if f.form == formText {
+			f.blocks = append(f.blocks, s.describeEdit(sv, v, f.data)...)
+		}
+		if sv.From == nil {
+			f.blocks, own = append(f.blocks, own...), nil
+		}
+	}
+	e.Earlier = nil
+	return saves
+}
+
+// decide lets a save of a conflicted file overwrite the copies that it settles.
+// Saving binary data chooses it. Saving text does so only by changing every
+// contested passage, since an editor also saves by itself.
+func (s *scan) decide(sv *save, f *sighting, v view) {
+	n := v.node
+	faces, err := s.faces(n, s.readHeads(n, n.headsOnDisk()))
+	ours := faceWith(faces, v.Heads)
+	if err != nil || ours < 0 {
+		return
+	}
+	current, _, err := s.derive(n, faces[ours])
+	for i, rival := range faces {
+		settled := i == ours
+		switch {
+		case settled, f.entry.Aside:
+		case f.form != formText || rival.Form != formText || faces[ours].Form != formText:
+			settled = true
+		case rival.Device == s.Device && rival.blended:
+			settled = true // this device has moved on from its own, so it never has two copies
+		case err == nil:
+			theirs, _, err := s.derive(n, rival)
+			settled = err == nil && text.Decides(string(f.data), string(current), string(theirs))
+		}
+		if settled {
+			sv.over = slices.Concat(sv.over, rival.heads)
+		} else {
+			sv.Stale = faces[ours].Stale
+		}
+	}
+}
+
+// describeEdit turns a save into an edit of what the view showed. Where that
+// cannot be had, or would cost more than it saves, the save stays whole: it then
+// conflicts with a concurrent edit rather than merging, and loses nothing.
+func (m *mirror) describeEdit(s *save, v view, data []byte) (blocks []space.Block) {
+	from := v.Heads
+	if len(from) != 1 {
+		faces, err := m.faces(v.node, m.readHeads(v.node, from))
+		if err != nil || len(faces) != 1 {
+			return nil
+		}
+		from = faces[0].from
+	}
+	h, err := m.textAt(v.node, from)
+	if err != nil || h.weight > maxHistory {
+		return nil
+	}
+	h.heads = nil // until the version has an id
+	edit, err := h.doc.Save(string(data))
+	if err != nil || len(edit) > max(rewrite, len(data)/4) {
+		return nil
+	}
+	h.weight += len(edit)
+	if s.From, s.history = from, h; len(edit) <= inlineEdit {
+		s.Edit = edit
+		return nil
+	}
+	long, blocks := cut(edit)
+	s.LongEdit = &long
+	return blocks
+}
+
+func (m *mirror) readHeads(n *node, ids []dag.ID) (heads []head) {
+	m.view(func(store *dag.Store) {
+		for _, id := range slices.Compact(slices.SortedFunc(slices.Values(ids), dag.ID.Compare)) {
+			put, _ := store.Kv(n.origin).Entry(id)
+			heads = append(heads, newHead(put))
+		}
+	})
+	return heads
+}
+
+func (s *save) put(g *gestures, n *node) []dag.ID {
+	s.Device, s.Saved = g.by.Device, g.by.Time
+	heads := []dag.ID{g.kv(n).PutOver(keyContent, s.value(), s.over)}
+	if h := s.history; h != nil {
+		h.heads, h.applied[heads[0]] = heads, true
+	}
+	return heads
+}
+
+// saveText puts a text that was not read from the disk, as an edit of the view.
+func (m *mirror) saveText(g *gestures, v view, data []byte, date time.Time, over []dag.ID) []dag.ID {
+	c, blocks := cut(data)
+	s := save{version: version{Form: formText, Content: c, Date: date.UnixNano()}, over: over}
+	if edit := m.describeEdit(&s, v, data); s.From != nil {
+		blocks = edit
+	}
+	if err := m.Space.PutBlocks(blocks); err != nil {
+		g.err = errors.Join(g.err, err)
+		return v.Heads
+	}
+	return s.put(g, v.node)
+}
+
+// choose keeps one side of a conflict, which shows these bytes among the heads
+// that were seen, and drops others. It returns that side's new heads. There is
+// always a new one, so that two devices which choose differently lose neither side.
+func (m *mirror) choose(g *gestures, kept view, shown content, dropped, seen []dag.ID) []dag.ID {
+	n := kept.node
+	faces, _ := m.faces(n, m.readHeads(n, seen)) // without its history, it was not shown merged
+	if i := faceWith(faces, kept.Heads); i >= 0 && faces[i].merged != nil && faces[i].Content.equal(shown) {
+		data := []byte(faces[i].merged.String())
+		return m.saveText(g, kept, data, time.Unix(0, faces[i].Date), slices.Concat(kept.Heads, dropped))
+	}
+	dropped = slices.DeleteFunc(slices.Clone(dropped), func(id dag.ID) bool { return slices.Contains(kept.Heads, id) })
+	return append([]dag.ID{g.keep(n, kept.Heads[0], dropped)}, kept.Heads[1:]...)
+}

@@ -1,0 +1,100 @@
+package folder
+
+import (
+	"slices"
+	"time"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/internal/text"
+)
+
+// An earlier is a state of a file that sync replaced, and that an editor may still hold.
+type earlier struct {
+	_       struct{} `cbor:",toarray"`
+	Origin  dag.ID
+	Heads   []dag.ID
+	Content content
+	Until   int64  // Unix milliseconds
+	text    []byte // while there is room, to spare replaying the history
+}
+
+func (e *earlier) expired() bool { return time.Since(time.UnixMilli(e.Until)) > staleWindow }
+
+// remember notes what a slot holds. The function that it returns, called once
+// the writer is done there, files that under whatever has taken its place.
+func (p *pass) remember(at slot) func() {
+	old := at.dir.children[at.name]
+	if old == nil || old.Stat.Kind != disk.File || len(old.Views) == 0 {
+		return func() {}
+	}
+	views, c, list := slices.Clone(old.Views), old.Content, old.Earlier
+	p.outgoing = nil
+	return func() {
+		now := at.dir.children[at.name]
+		if now == nil || now.Content.equal(c) {
+			return
+		}
+		list = slices.DeleteFunc(slices.Clone(list), (*earlier).expired)
+		for _, v := range views {
+			if now.view(v.node) != nil {
+				e := &earlier{Origin: v.Origin, Heads: v.Heads, Content: c, Until: time.Now().UnixMilli()}
+				p.cacheText(e)
+				list = append(list, e)
+			}
+		}
+		if extra := len(list) - maxEarlier; extra > 0 {
+			list = slices.Delete(list, 1, 1+extra) // the oldest is this device's own last save
+		}
+		now.Earlier, p.index.unsaved[now.key] = list, now
+	}
+}
+
+func (p *pass) cacheText(e *earlier) {
+	if c, _ := cut(p.outgoing); !c.equal(e.Content) {
+		return
+	}
+	e.text, p.replaced = p.outgoing, append(p.replaced, e)
+	size := 0
+	for _, e := range p.replaced {
+		size += len(e.text)
+	}
+	for ; len(p.replaced) > 1 && (size > cachedBytes || len(p.replaced) > maxEarlier*cachedTexts); p.replaced = p.replaced[1:] {
+		size -= len(p.replaced[0].text)
+		p.replaced[0].text = nil
+	}
+}
+
+// staleBuffer finds the state on which a save was really based, if it takes back edits that arrived since.
+func (s *scan) staleBuffer(f *sighting, v view) *earlier {
+	var current []byte
+	for _, e := range f.entry.Earlier {
+		switch {
+		case e.Origin != v.Origin || e.expired():
+		case e.Content.equal(f.content):
+			return e
+		case f.form == formText && f.entry.Form == formText:
+			if current == nil {
+				current = s.textShown(v.node, v.Heads, v.node.headsOnDisk())
+			}
+			was := e.text
+			if was == nil {
+				was = s.textShown(v.node, e.Heads, e.Heads)
+			}
+			if current != nil && was != nil && text.Undoes(string(f.data), string(current), string(was)) {
+				return e
+			}
+		}
+	}
+	return nil
+}
+
+// textShown is the text of some heads, among those seen with them. It is nil if that cannot be had.
+func (m *mirror) textShown(n *node, heads, seen []dag.ID) []byte {
+	faces, _ := m.faces(n, m.readHeads(n, seen))
+	if i := faceWith(faces, heads); i >= 0 {
+		data, _, _ := m.derive(n, faces[i])
+		return data
+	}
+	return nil
+}
