@@ -8,13 +8,10 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// A simClient runs a script of operations, one at a time, and checks every reply.
+// A simClient runs its script one operation at a time, and checks every reply.
 type simClient struct {
 	*world
-	signer  wire.Signer
-	script  []wire.Operation
-	slot    wire.Slot
-	floor   wire.Floor
+	*actor
 	attempt int
 	pause   time.Duration // the most between two operations
 
@@ -24,25 +21,16 @@ type simClient struct {
 
 // addClients has a founder make a space and invite the others, and everyone publish.
 func (w *world) addClients(count, publishes int) {
-	create := wire.CreateSpace{DeviceName: "founder"}
-	for i := range count {
-		w.clients = append(w.clients, &simClient{world: w, signer: simSigner(10 + byte(i))})
+	for _, a := range cast(w.committee.Scope, simSigner(10), count) {
+		w.clients = append(w.clients, &simClient{world: w, actor: a})
 	}
-	founder := w.clients[0]
-	founder.script = []wire.Operation{create}
-	space := wire.SpaceID(wire.ID(founder.intent()))
-	for i, c := range w.clients[1:] {
-		secret := simSigner(100 + byte(i))
-		founder.script = append(founder.script, wire.Invite{Space: space, Ticket: secret.Key(), Role: wire.Writer, ExpiresAt: simEpoch + 1e9})
-		proof := secret.Sign(wire.MustEncode(wire.Redemption{Network: w.committee.Scope.Network, Space: space, Device: c.signer.Key()}))
-		c.script = []wire.Operation{wire.Join{Space: space, Ticket: secret.Key(), Proof: proof, DeviceName: "member"}}
-	}
+	w.publish(publishes)
+}
+
+// publish gives every client more to do.
+func (w *world) publish(times int) {
 	for _, c := range w.clients {
-		header := wire.FeedHeader{Space: space, Author: c.signer.Key(), Seq: 1}
-		for range publishes {
-			c.script = append(c.script, wire.Publish{Headers: []wire.FeedHeader{header}})
-			header.Seq, header.Previous = header.Seq+1, header.Digest()
-		}
+		c.plan(times)
 		w.after(0, c.try)
 	}
 }
@@ -56,29 +44,13 @@ func (w *world) remaining() (operations int) {
 
 func (w *world) finished() bool { return w.remaining() == 0 }
 
-func (c *simClient) intent() wire.Intent {
-	intent := wire.Intent{Network: c.committee.Scope.Network, Requester: c.signer.Key(), Operation: wire.MustEncode(c.script[0])}
-	if c.script[0].Class() == wire.Mutation {
-		intent.Slot = new(c.slot.Next())
-	}
-	return intent
-}
-
-func (c *simClient) sign() *wire.Request {
-	intent, now := c.intent(), simEpoch+wire.Millis(c.now.Milliseconds())
-	challenge := wire.Challenge{Scope: c.committee.Scope, Intent: wire.ID(intent), Recipient: c.signer.Key(), CreatedAt: now, ExpiresAt: now + 5000, Floor: c.floor}
-	return must(wire.SignRequest(wire.OrderedRequest{
-		Intent: wire.MustEncode(intent), Challenge: wire.MustEncode(challenge), Floor: c.floor, ExpiresAt: challenge.ExpiresAt,
-	}, c.signer))
-}
-
 // try makes a fresh attempt at the first operation, sometimes through two ingresses at once.
 func (c *simClient) try() {
 	if len(c.script) == 0 {
 		return
 	}
 	c.attempt++
-	attempt, request := c.attempt, c.sign()
+	attempt, request := c.attempt, c.sign(simEpoch+wire.Millis(c.now.Milliseconds()))
 	again := func(in time.Duration) {
 		c.after(in, func() {
 			if c.attempt == attempt {
@@ -145,10 +117,7 @@ func (c *simClient) accept(request *wire.Request, a wire.Answer) bool {
 	default:
 		violate("%v was refused: %v", c.script[0].Kind(), result.Result.Code)
 	}
-	if request.Intent.Slot != nil {
-		c.slot = *request.Intent.Slot
-	}
-	c.script, c.floor = c.script[1:], reply.Certificate.Statement.Floor()
+	c.advance(request, reply)
 	c.attempt++
 	c.after(c.upTo(c.pause), c.try)
 	return true

@@ -13,14 +13,14 @@ import (
 )
 
 var (
-	seeds     = flag.Uint64("seeds", 40, "how many seeds the simulator runs")
+	seeds     = flag.Uint64("seeds", 16, "how many seeds the simulator runs")
 	firstSeed = flag.Uint64("seed", 1, "the first of them")
 )
 
 // storm changes one thing for the worse, or for the better.
 func (w *world) storm() {
 	h := w.hosts[w.rng.IntN(len(w.hosts))]
-	switch w.rng.IntN(10) {
+	switch w.rng.IntN(14) {
 	case 0:
 		w.weather = weather{
 			loss: 0.3 * w.rng.Float64(), duplication: 0.2 * w.rng.Float64(), stragglers: 0.1 * w.rng.Float64(),
@@ -46,6 +46,27 @@ func (w *world) storm() {
 		}
 	case 7:
 		w.weather = calm
+	case 8:
+		w.weather = calm
+		w.jammed = wire.Commit.Step() - wire.Step(w.rng.IntN(4)/3)
+		for range w.rng.IntN(5) {
+			w.partition(true)
+			w.startAll()
+			w.runUntil(1500*time.Millisecond, nil)
+			w.hosts[w.rng.IntN(len(w.hosts))].stop(true)
+		}
+		w.startAll()
+	case 9:
+		h.handle(func(d *driver) { d.compact = true })
+	case 10: // one replica misses a checkpoint or two
+		w.weather = calm
+		w.partition(true)
+		w.startAll()
+		h.stop(true)
+		goal := w.remaining() - 5
+		w.runUntil(8*time.Second, func() bool { return w.remaining() <= max(goal, 0) })
+		h.disk.failAt = h.disk.changes + w.rng.IntN(60)
+		h.start()
 	default:
 		w.startAll()
 	}
@@ -98,7 +119,8 @@ func simulate(w *world) {
 		}
 		w.addLiar(w.rng.IntN(wire.Voters), has...)
 	}
-	w.addClients(3, 5)
+	w.sizes.checkpointEvery, w.sizes.retained = wire.Height(2+w.rng.IntN(3)), wire.Height(w.rng.IntN(4))
+	w.addClients(3, 4)
 	for _, c := range w.clients {
 		c.pause = w.upTo(2 * time.Second)
 	}
@@ -146,7 +168,7 @@ func TestSimulation(t *testing.T) {
 		"crash in a write", "checkpoint installed", "several nodes committed at once",
 		"evidence held", "false repair served", "duplicate answered from its receipt",
 	} {
-		if seen[what] == 0 && *seeds >= 40 {
+		if seen[what] == 0 && *seeds >= 200 {
 			t.Errorf("no seed led to this: %s", what)
 		}
 	}

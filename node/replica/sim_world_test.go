@@ -17,7 +17,7 @@ import (
 
 const simEpoch wire.Millis = 1_700_000_000_000
 
-var simSizes = sizes{checkpointEvery: 4, retained: 2, journalRoom: 12 << 10, historyPage: 3, statePage: 300}
+var simSizes = sizes{checkpointEvery: 4, retained: 3, journalRoom: 12 << 10, historyPage: 3, statePage: 300}
 
 // A world is a committee, its network, disks and clients in simulated time. All that happens in
 // it follows from its seed.
@@ -49,7 +49,8 @@ type simEvent struct {
 type weather struct {
 	loss, duplication float64
 	latency, jitter   time.Duration
-	stragglers        float64 // are up to two seconds late
+	stragglers        float64   // are up to two seconds late
+	jammed            wire.Step // from this step on, few votes and QCs get through; zero for none
 }
 
 var calm = weather{latency: time.Millisecond, jitter: time.Millisecond}
@@ -134,6 +135,22 @@ func (w *world) carry(from, to *simHost, deliver func()) {
 			w.after(delay, deliver)
 		}
 	}
+}
+
+// jams loses the end of a view, which leaves replicas locked on nodes that nobody commits.
+func (w *world) jams(r wire.Record) bool {
+	if w.jammed == 0 {
+		return false
+	}
+	var payload []byte
+	switch r := r.(type) {
+	case wire.Envelope:
+		payload = r.Payload
+	case wire.QC:
+		payload = *r.Vote
+	}
+	vote, err := wire.Decode[wire.Vote](payload)
+	return err == nil && vote.Phase.Step() >= w.jammed && w.chance(0.97)
 }
 
 func (w *world) startAll() {
@@ -281,6 +298,9 @@ func (h *simHost) send(to int, r wire.Record) {
 }
 
 func (h *simHost) transmit(voter int, r wire.Record) {
+	if h.jams(r) {
+		return
+	}
 	encoded := wire.MustEncode(r)
 	h.sent, h.trace = h.sent+1, crc32.Update(h.trace^uint32(h.now), crc32.IEEETable, encoded)
 	for _, to := range h.hosts {

@@ -49,9 +49,12 @@ func (s *Synchroniser) Wish() wire.View { return s.wishes[s.self] }
 // Heard returns the highest wish known from a voter.
 func (s *Synchroniser) Heard(voter int) wire.View { return s.wishes[voter] }
 
-// Behind reports whether two replicas wish for a later view than this one is in.
+// Behind reports whether two other replicas wish for a later view than this one is in. Its own wish
+// does not count: with a liar's that nobody else has seen, it would wait for ever.
 func (s *Synchroniser) Behind() bool {
-	_, plus := s.ranks()
+	others := *s
+	others.wishes[s.self] = 0
+	_, plus := others.ranks()
 	return plus > s.entered
 }
 

@@ -25,7 +25,7 @@ func TestOnePeerMovesNobody(t *testing.T) {
 		t.Fatalf("one wish led to view %d and wish %d", s.View(), s.Wish())
 	}
 	s.Advance()
-	if s.View() != 5 || s.Wish() != 6 {
+	if s.View() != 5 || s.Wish() != 6 || s.Behind() {
 		t.Fatalf("two wishes led to view %d and wish %d", s.View(), s.Wish())
 	}
 	s.Receive(2, 9)
