@@ -16,7 +16,7 @@ import (
 
 // Token returns the network's token, with the addresses at which its ingresses are now known.
 func (c *Client) Token() wire.Token {
-	token := c.token
+	token := c.term.Load().token
 	if c.host == nil {
 		return token
 	}
@@ -65,7 +65,7 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 	}
 	err = c.persist(ctx, func(ctx context.Context) error {
 		// Each replica knows only who has called it, so all are told and all are heard.
-		return tellAll(ctx, c.ingresses, call, func(answer wire.AddressAnswer) {
+		return tellAll(ctx, c.term.Load().ingresses, call, func(answer wire.AddressAnswer) {
 			members = append(members, answer.Members...)
 			c.hearOf(answer.Ingresses)
 		})
@@ -85,7 +85,7 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 // hearOf takes new addresses of the token's ingresses, but no new ingress.
 func (c *Client) hearOf(cards []wire.Card) {
 	for _, card := range cards {
-		if c.host != nil && card.Key != c.Key() && slices.ContainsFunc(c.token.Ingresses, func(known wire.Card) bool { return known.Key == card.Key }) {
+		if c.host != nil && card.Key != c.Key() && slices.ContainsFunc(c.term.Load().token.Ingresses, func(known wire.Card) bool { return known.Key == card.Key }) {
 			c.host.Peerstore().AddAddrs(p2p.PeerID(card.Key), card.Multiaddrs(), peerstore.AddressTTL)
 		}
 	}

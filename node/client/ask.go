@@ -40,6 +40,12 @@ type againError struct{ error }
 
 func (e againError) Unwrap() error { return e.error }
 
+// An unservedError is that of a round in which no ingress would serve, as happens when the committee
+// has been replaced.
+type unservedError struct{ error }
+
+func (e unservedError) Unwrap() error { return e.error }
+
 // ask makes one round: it sends call to the preferred ingress, and to each next one when the last
 // has failed or been silent for hedge, until accept takes an answer. Calls of accept do not overlap.
 //
@@ -47,7 +53,7 @@ func (e againError) Unwrap() error { return e.error }
 // liar nor a replica that lags can, nor the two together.
 func ask[A wire.Answer](ctx context.Context, in *ingresses, hedge time.Duration, call wire.Call, accept func(A) error) error {
 	if len(in.all) == 0 {
-		return fmt.Errorf("%w: %w the committee: it is embedded in this device, and not running", ErrNoQuorum, errUnreachable)
+		return unservedError{fmt.Errorf("%w: %w the committee: no other host is known to serve it", ErrNoQuorum, errUnreachable)}
 	}
 	type attempt struct {
 		index  int
@@ -71,7 +77,7 @@ func ask[A wire.Answer](ctx context.Context, in *ingresses, hedge time.Duration,
 		started++
 		timer.Reset(hedge)
 		running.Go(func() {
-			a.answer, a.err = expect[A](in.all[a.index].Answer(ctx, in.caller, call))
+			a.answer, a.err = wire.Expect[A](in.all[a.index].Answer(ctx, in.caller, call))
 			attempts <- a
 		})
 	}
@@ -117,16 +123,6 @@ func tellAll[A wire.Answer](ctx context.Context, in *ingresses, call wire.Call, 
 	return nil
 }
 
-func expect[A wire.Answer](answer wire.Answer, err error) (A, error) {
-	wanted, ok := answer.(A)
-	if rejection, rejected := answer.(wire.Rejection); rejected {
-		err = rejection
-	} else if err == nil && !ok {
-		err = fmt.Errorf("an ingress answered with %T", answer)
-	}
-	return wanted, err
-}
-
 // failures tallies those of one round.
 type failures struct {
 	of, count, unreachable int
@@ -152,11 +148,11 @@ func (f *failures) add(err error) error {
 	}
 	switch {
 	case f.unreachable == f.of:
-		return fmt.Errorf("%w: %w; check that the committee's hosts are on and reachable", ErrNoQuorum, err)
+		return unservedError{fmt.Errorf("%w: %w; check that the committee's hosts are on and reachable", ErrNoQuorum, err)}
 	case f.count == f.of && f.unreachable > 0:
-		return againError{fmt.Errorf("%d of %d replicas are unreachable; %w", f.unreachable, f.of, f.cause)}
+		return againError{unservedError{fmt.Errorf("%d of %d replicas are unreachable; %w", f.unreachable, f.of, f.cause)}}
 	case f.count == f.of:
-		return againError{f.cause}
+		return againError{unservedError{f.cause}}
 	}
 	return nil
 }
@@ -172,8 +168,10 @@ func verdictOf(err error) error {
 		return &Refusal{rejection.Code}
 	case wire.CodeNotMember: // about addresses, and not to be taken for a certified revocation
 		return rejection
+	case wire.CodeHandover:
+		return againError{unservedError{rejection}}
 	case wire.CodeScope:
-		return fmt.Errorf("%w: %w", ErrNoQuorum, rejection)
+		return unservedError{fmt.Errorf("%w: %w", ErrNoQuorum, rejection)}
 	}
 	return nil
 }

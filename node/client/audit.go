@@ -24,8 +24,8 @@ type Audit struct {
 // Audit reads the governance records, which takes a network admin or a grant of inspect-audit. It
 // goes on from the pages that an interrupted call left, and starts again if the records change.
 func (c *Client) Audit(ctx context.Context) (*Audit, error) {
-	c.auditing.Lock()
-	defer c.auditing.Unlock()
+	c.files.Lock()
+	defer c.files.Unlock()
 	for attempt := 1; ; attempt++ {
 		audit, err := c.audit(ctx)
 		if errors.Is(err, ErrNoQuorum) || errors.Is(err, ErrClosed) {
@@ -66,7 +66,7 @@ func (c *Client) audit(ctx context.Context) (*Audit, error) {
 			return nil, err
 		}
 	}
-	records, err := policy.Assemble(c.committee.Scope, pages)
+	records, err := policy.Assemble(c.ledger.read().Scope, pages)
 	if err != nil {
 		return nil, fmt.Errorf("audit: %w", err)
 	}

@@ -23,6 +23,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -36,26 +37,31 @@ import (
 // Config is what a client needs.
 type Config struct {
 	Signer wire.Signer
-	Token  wire.Token
+	// Token is of the epoch that the client was last in, or an earlier one that it has been in.
+	Token wire.Token
 	// Dir holds the floor and the request tracker of this key in this network. It is made if need be.
 	Dir string
 	// Host reaches the token's ingresses. With Ingress, it is needed only for its addresses.
 	Host host.Host
-	// Ingress, if set, is the committee's in this process, and is the only one used.
+	// Ingress, if set, is that of the committee in this process, and the only one used until it hands over.
 	Ingress Ingress
+	// Imports are given once, to the first admin of a recovered network. They run before any other request.
+	Imports []wire.Import
 }
 
 // A Client makes one device's requests to one network. It is safe for concurrent use.
 type Client struct {
 	signer    wire.Signer
-	token     wire.Token
-	committee *wire.Committee
+	network   wire.NetworkID
 	host      host.Host
-	ingresses *ingresses
+	embedded  Ingress
+	term      atomic.Pointer[term] // changes together with the ledger's Scope
+	epochs    *store.Epochs
 	ledger    *ledger
 	lock      *flock.Flock
 	turn      chan struct{} // held by the one running mutation
-	auditing  sync.Mutex
+	files     sync.Mutex    // of an audit, or of a successor
+	importing atomic.Bool
 
 	session [16]byte
 	boot    func() time.Duration
@@ -87,22 +93,28 @@ func open(cfg Config, disk store.Disk, boot func() time.Duration) (*Client, erro
 	if _, err := wire.Encode(cfg.Token); err != nil {
 		return nil, fmt.Errorf("the network's token is invalid: %w", err)
 	}
-	c := &Client{
-		signer: cfg.Signer, token: cfg.Token, committee: cfg.Token.Descriptor.Committee(),
-		host: cfg.Host, turn: make(chan struct{}, 1), boot: boot,
-	}
-	switch {
-	case cfg.Ingress != nil:
-		c.ingresses = newIngresses(c.Key(), []Ingress{cfg.Ingress})
-	case cfg.Host != nil:
-		c.ingresses = newIngresses(c.Key(), remotes(cfg.Host, cfg.Token.Ingresses))
-	default:
+	if cfg.Host == nil && cfg.Ingress == nil {
 		return nil, errors.New("an authority client needs a host or an ingress")
 	}
+	c := &Client{
+		signer: cfg.Signer, network: cfg.Token.Descriptor.Network, host: cfg.Host, embedded: cfg.Ingress,
+		turn: make(chan struct{}, 1), boot: boot,
+	}
 	var err error
-	if c.ledger, err = openLedger(disk, c.Key(), c.committee); err != nil {
+	if c.epochs, err = store.OpenEpochs(disk, cfg.Token); err == nil {
+		c.ledger, err = openLedger(disk, c.Key(), c.epochs.Chain())
+	}
+	if errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("%w: %w", err, ErrFloorLost)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("open the floor in %s: %w", cfg.Dir, err)
 	}
+	if err := c.openImports(cfg.Imports); err != nil {
+		return nil, errors.Join(err, c.ledger.close())
+	}
+	token, _ := c.epochs.Chain().Token(c.ledger.read().Scope.Epoch)
+	c.term.Store(c.newTerm(token))
 	_, _ = rand.Read(c.session[:]) // documented never to fail
 	c.life, c.end = context.WithCancel(context.Background())
 	return c, nil
@@ -113,7 +125,7 @@ func (c *Client) Close() error {
 	c.end()
 	c.calls.Lock()
 	defer c.calls.Unlock()
-	c.ingresses.close()
+	c.term.Load().ingresses.close()
 	err := c.ledger.close()
 	if c.lock != nil {
 		err = errors.Join(err, c.lock.Close())
@@ -121,8 +133,13 @@ func (c *Client) Close() error {
 	return err
 }
 
-// persist is the function of that name, within the client's life. Its calls do not nest.
+// persist repeats a round, also into later epochs.
 func (c *Client) persist(ctx context.Context, round func(context.Context) error) error {
+	return c.persistWithin(ctx, c.following(round))
+}
+
+// persistWithin is the function persist, within the client's life. Its calls do not nest.
+func (c *Client) persistWithin(ctx context.Context, round func(context.Context) error) error {
 	c.calls.RLock()
 	defer c.calls.RUnlock()
 	if c.life.Err() != nil {
@@ -138,7 +155,7 @@ func (c *Client) persist(ctx context.Context, round func(context.Context) error)
 func (c *Client) Key() wire.Key { return c.signer.Key() }
 
 // Network returns the network's id.
-func (c *Client) Network() wire.NetworkID { return c.committee.Scope.Network }
+func (c *Client) Network() wire.NetworkID { return c.network }
 
 // Generation returns the highest policy generation that any certificate has shown.
 func (c *Client) Generation() uint64 { return c.ledger.read().Floor.Generation }
@@ -146,7 +163,7 @@ func (c *Client) Generation() uint64 { return c.ledger.read().Floor.Generation }
 // Time returns the committee's time, to within about a quarter of a second.
 func (c *Client) Time(ctx context.Context) (t time.Time, err error) {
 	err = c.persist(ctx, func(ctx context.Context) error {
-		now, err := c.freshNow(ctx)
+		now, err := c.freshNow(ctx, c.term.Load())
 		if err == nil {
 			t = time.UnixMilli(int64(now.Time.Earliest + (now.Time.Latest-now.Time.Earliest)/2))
 		}
@@ -173,7 +190,7 @@ type Status struct {
 func (c *Client) Status() Status {
 	e := c.ledger.read()
 	s := Status{
-		Network: c.Network(), Epoch: c.committee.Scope.Epoch, Generation: e.Floor.Generation,
+		Network: c.Network(), Epoch: e.Scope.Epoch, Generation: e.Floor.Generation,
 		Outstanding: e.Outstanding != nil, Restored: e.Restored, Closed: slices.Clone(e.Closed), Claims: slices.Clone(e.Claims),
 	}
 	if e.Witness != nil {
@@ -183,14 +200,4 @@ func (c *Client) Status() Status {
 		}
 	}
 	return s
-}
-
-// Witness returns the signed ResultStatement behind the floor, if there is one yet. It shows a
-// committee that was restored from a backup what it has lost.
-func (c *Client) Witness() (wire.Envelope, bool) {
-	w := c.ledger.read().Witness
-	if w == nil {
-		return wire.Envelope{}, false
-	}
-	return wire.Envelope{Payload: wire.MustEncode(w.Statement), Signatures: slices.Clone(w.Signatures)}, true
 }

@@ -155,7 +155,7 @@ func TestAnyThreeOfFourOperatorsServe(t *testing.T) {
 	n.founder, n.space = &device{Client: c, t: t}, must(c.CreateSpace(ctx, "founder"))(t)
 
 	stops[0]() // the first that a ticket names
-	c.ingresses.preferred.Store(0)
+	c.term.Load().ingresses.preferred.Store(0)
 	d := n.remoteMember()
 	must(d.Publish(ctx, header(d, n.space, wire.Head{})))(t)
 	must(d.Addresses(ctx, n.space))(t)
@@ -263,7 +263,7 @@ func BenchmarkPublish(b *testing.B) {
 	n := startNetwork(b)
 	d := n.remoteMember()
 	var waited time.Duration
-	d.route(tapped(d.ingresses.all[0], func(_ context.Context, _ wire.SubmitCall, honest func() (wire.Answer, error)) (wire.Answer, error) {
+	d.route(tapped(d.term.Load().ingresses.all[0], func(_ context.Context, _ wire.SubmitCall, honest func() (wire.Answer, error)) (wire.Answer, error) {
 		defer func(start time.Time) { waited += time.Since(start) }(time.Now())
 		return honest()
 	}))

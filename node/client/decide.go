@@ -41,15 +41,22 @@ func newRequest(network wire.NetworkID, requester wire.Key, op wire.Operation) (
 
 // read has an operation that takes no slot decided, and returns its value.
 func read[T wire.Record](ctx context.Context, c *Client, op wire.Operation) (value T, d *decision, err error) {
-	r, err := newRequest(c.Network(), c.Key(), op)
-	if err != nil {
-		return value, nil, err
-	}
-	if d, err = c.decide(ctx, r); err != nil {
+	if d, err = c.decideNew(ctx, op); err != nil {
 		return value, nil, err
 	}
 	value, err = wire.Decode[T](d.Result.Value)
 	return value, d, err
+}
+
+func (c *Client) decideNew(ctx context.Context, op wire.Operation) (*decision, error) {
+	r, err := newRequest(c.Network(), c.Key(), op)
+	if err == nil {
+		err = c.runImports(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.decide(ctx, r)
 }
 
 // decide returns an accepted permit for a request whose recipient is this device. Each round puts
@@ -77,11 +84,12 @@ func (c *Client) decide(ctx context.Context, r *request) (d *decision, err error
 }
 
 func (c *Client) challenge(ctx context.Context, r *request, consent *wire.Digest) (*permit.Challenge, error) {
-	now, err := c.freshNow(ctx)
+	t := c.term.Load()
+	now, err := c.freshNow(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	terms := wire.Challenge{Scope: c.committee.Scope, Recipient: c.Key(), Nonce: wire.Random(), Consent: consent}
+	terms := wire.Challenge{Scope: t.committee.Scope, Recipient: c.Key(), Nonce: wire.Random(), Consent: consent}
 	challenge := permit.NewChallenge(terms, r.intent, r.op, now)
 	c.time.doubtBy(challenge.Deadline())
 	return challenge, nil
@@ -93,9 +101,14 @@ var errStale error = wire.Rejection{Code: wire.CodeStale}
 // submit signs one attempt, and offers those bytes to each ingress until one returns a reply that
 // verifies. Whatever its outcome, the reply's floor is durable when submit returns.
 func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challenge, encoded []byte, byRecipient *wire.Signature) (*decision, error) {
+	// In this order the floor is never of a later epoch than the term, unless the client has moved on.
 	floor, err := c.ledger.floor()
+	t := c.term.Load()
 	if err != nil {
 		return nil, err
+	}
+	if challenge.Scope != t.committee.Scope {
+		return nil, errStale
 	}
 	signed, err := wire.SignRequest(wire.OrderedRequest{
 		Intent: wire.MustEncode(r.intent), Challenge: encoded, ByRecipient: byRecipient, Floor: floor, ExpiresAt: challenge.ExpiresAt,
@@ -106,8 +119,8 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 	live, cancel := context.WithTimeout(ctx, permit.Lifetime(r.op).Duration())
 	defer cancel()
 	var d *decision
-	err = ask(live, c.ingresses, hedgeAfter, wire.SubmitCall{Network: c.Network(), Request: signed.Bytes}, func(reply wire.Reply) error {
-		certified, err := permit.Verify(c.committee, nil, &reply.Certificate)
+	err = ask(live, t.ingresses, hedgeAfter, wire.SubmitCall{Network: c.Network(), Request: signed.Bytes}, func(reply wire.Reply) error {
+		certified, err := permit.Verify(t.committee, nil, &reply.Certificate)
 		if err != nil {
 			return fmt.Errorf("an ingress sent a bad certificate: %w", err)
 		}
@@ -118,16 +131,31 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 		return certified.Extends(floor, reply.Proofs)
 	})
 	r.sent = r.sent || !errors.Is(err, errUnreachable)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = c.learn(ctx, t, d)
 	}
-	if err := c.learn(ctx, d); err != nil {
+	switch {
+	case errors.Is(err, ErrForked):
+		c.showFloor(ctx, t)
 		return nil, err
-	}
-	if d.Result.Code == wire.CodeStale {
+	case err != nil:
+		return nil, err
+	case d.Result.Code == wire.CodeStale:
 		return nil, errStale
+	case d.Result.Code == wire.CodeHandover:
+		return nil, verdictOf(wire.Rejection{Code: wire.CodeHandover})
 	}
 	return d, nil
+}
+
+// showFloor gives a committee the proof that it has lost history, on which an embedded one halts.
+func (c *Client) showFloor(ctx context.Context, t *term) {
+	if w := c.ledger.read().Witness; w != nil {
+		ctx, cancel := context.WithTimeout(ctx, followPatience)
+		defer cancel()
+		call := wire.FloorCall{Network: c.Network(), Witness: wire.Envelope{Payload: wire.MustEncode(w.Statement), Signatures: w.Signatures}}
+		_ = ask(ctx, t.ingresses, 0, call, func(wire.Rejection) error { return nil }) // the caller has its error already
+	}
 }
 
 // accept applies the acceptance rules to a decision that has been learnt, so after its disk write.
@@ -150,14 +178,14 @@ func (c *Client) accept(challenge *permit.Challenge, d *decision) (permit.Permit
 // same write settles the mutation that it answers. Requests run side by side, so the floor may have
 // risen since: past the decision, which then stands by its challenge's floor, or only part of the
 // way, and then the rest has to be proved.
-func (c *Client) learn(ctx context.Context, d *decision) error {
+func (c *Client) learn(ctx context.Context, t *term, d *decision) error {
 	reached, proofs := d.Statement.Floor().History, d.reply.Proofs
 	for {
 		var gap *wire.Prefix
 		err := c.ledger.update(func(e *entry) error {
 			e.Floor.Generation = max(e.Floor.Generation, d.Statement.Generation)
 			switch held := e.Floor.History; {
-			case reached.Size == held.Size && reached != held:
+			case reached.Size == held.Size && reached != held, reached.Size > held.Size && d.Statement.Scope != e.Scope:
 				return ErrForked
 			case reached.Size > held.Size:
 				if d.Extends(wire.Floor{History: held}, proofs) != nil {
@@ -173,7 +201,7 @@ func (c *Client) learn(ctx context.Context, d *decision) error {
 			return err
 		}
 		call := wire.ProofCall{Network: c.Network(), From: gap.Size, To: reached.Size}
-		err = ask(ctx, c.ingresses, hedgeAfter, call, func(proof wire.Consistency) error {
+		err = ask(ctx, t.ingresses, hedgeAfter, call, func(proof wire.Consistency) error {
 			proofs = []wire.Consistency{proof}
 			return history.Extends(reached, *gap, proof)
 		})

@@ -83,7 +83,7 @@ func TestALyingIngressIsPassedOverWithTheSameBytes(t *testing.T) {
 		_, answer := authorised(other, d, wire.ReadAccess(n.space))
 		earlier := must(wire.Decode[wire.Reply](answer))(t)
 		check(name, func(_ context.Context, honest func() (wire.Answer, error)) (wire.Answer, error) {
-			reply, err := expect[wire.Reply](honest())
+			reply, err := wire.Expect[wire.Reply](honest())
 			if err == nil {
 				reply, err = wire.Decode[wire.Reply](wire.MustEncode(reply)) // a copy to deface
 				forge(&reply, earlier)
@@ -118,6 +118,10 @@ func TestARestoredCommitteeIsRefused(t *testing.T) {
 	n.start()
 
 	witness.restart()
+	// An embedded committee would halt when shown the floor, and four liars would not.
+	witness.route(tapped(n.ingress, func(context.Context, wire.FloorCall, func() (wire.Answer, error)) (wire.Answer, error) {
+		return wire.Rejection{Code: wire.CodeNotFound}, nil
+	}))
 	is(t, failure(witness.Heads(ctx, n.space)), ErrForked) // below the floor
 	read(unaware, floor.History.Size+1)
 	is(t, failure(witness.Heads(ctx, n.space)), ErrForked) // past it, on another branch
@@ -190,7 +194,7 @@ func TestRequestsRunSideBySide(t *testing.T) {
 
 func TestTheTimeTakesThreeVotersOnAFreshNonce(t *testing.T) {
 	n := startNetwork(t)
-	stale := must(expect[wire.TimeAnswer](n.ingress.Answer(t.Context(), wire.Key{}, wire.TimeCall{Network: n.founder.Network()})))(t)
+	stale := must(wire.Expect[wire.TimeAnswer](n.ingress.Answer(t.Context(), wire.Key{}, wire.TimeCall{Network: n.founder.Network()})))(t)
 	for name, third := range map[string]func(fresh []wire.Envelope) wire.Envelope{
 		"a repeat": func(fresh []wire.Envelope) wire.Envelope { return fresh[0] },
 		"a replay": func(fresh []wire.Envelope) wire.Envelope {
@@ -207,10 +211,10 @@ func TestTheTimeTakesThreeVotersOnAFreshNonce(t *testing.T) {
 	} {
 		d := n.stranger()
 		d.route(tapped(n.ingress, func(_ context.Context, _ wire.TimeCall, honest func() (wire.Answer, error)) (wire.Answer, error) {
-			answer, err := expect[wire.TimeAnswer](honest())
+			answer, err := wire.Expect[wire.TimeAnswer](honest())
 			return wire.TimeAnswer{Readings: append(answer.Readings[:2:2], third(answer.Readings))}, err
 		}))
-		if _, err := d.freshNow(t.Context()); err == nil {
+		if _, err := d.freshNow(t.Context(), d.term.Load()); err == nil {
 			t.Errorf("two readings and %s tell the time", name)
 		}
 	}

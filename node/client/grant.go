@@ -35,9 +35,6 @@ func (c *Client) RevokeGrant(ctx context.Context, subject wire.Key, access wire.
 
 // CheckAccess asks whether this device has an access. The answer permits no other device anything.
 func (c *Client) CheckAccess(ctx context.Context, access wire.Access) error {
-	r, err := newRequest(c.Network(), c.Key(), wire.Authorise{Access: access})
-	if err == nil {
-		_, err = c.decide(ctx, r)
-	}
+	_, err := c.decideNew(ctx, wire.Authorise{Access: access})
 	return err
 }

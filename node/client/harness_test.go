@@ -101,7 +101,9 @@ func (d *device) sleep(duration time.Duration) { d.slept.Add(int64(duration)) }
 
 // route sends the device's calls to these ingresses, first to the first.
 func (d *device) route(all ...Ingress) {
-	d.ingresses = &ingresses{caller: d.Key(), all: all}
+	t := *d.term.Load()
+	t.ingresses = &ingresses{caller: d.Key(), all: all}
+	d.term.Store(&t)
 }
 
 // A tap is an ingress that handles the calls C itself, with the honest answer to hand.

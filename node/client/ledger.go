@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/copse-p2p/copse/node/store"
+	"github.com/copse-p2p/copse/protocol/epoch"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -28,7 +29,7 @@ type entry struct {
 	Scope  wire.Scope
 
 	Floor   wire.Floor
-	Witness *witness // of Floor.History
+	Witness *witness // of Floor.History, unless that is the handoff that began the epoch
 
 	Last        wire.Completion // of the last mutation settled
 	Body        []byte          // its value, which permits nothing
@@ -51,7 +52,7 @@ type witness struct {
 // follows reports whether e can be the entry written after prev: nothing in it has gone back.
 func (e *entry) follows(prev *entry) bool {
 	from, to, was, is := prev.Floor.History, e.Floor.History, prev.Last.Slot, e.Last.Slot
-	return e.Number == prev.Number+1 && e.Owner == prev.Owner && e.Scope == prev.Scope &&
+	return e.Number == prev.Number+1 && e.Owner == prev.Owner && (e.Scope == prev.Scope || e.Scope.Epoch > prev.Scope.Epoch) &&
 		(to.Size > from.Size || to == from) && e.Floor.Generation >= prev.Floor.Generation &&
 		(e.Last == prev.Last || is.Generation > was.Generation || is.Generation == was.Generation && is.Sequence > was.Sequence)
 }
@@ -74,21 +75,21 @@ type ledger struct {
 // ErrFloorLost means that a device's stored floor is missing or damaged.
 var ErrFloorLost = errors.New("this device's record of the network cannot be trusted; accept the network again with `copse network accept`")
 
-func openLedger(disk store.Disk, owner wire.Key, committee *wire.Committee) (*ledger, error) {
+func openLedger(disk store.Disk, owner wire.Key, chain *epoch.Chain) (*ledger, error) {
 	names, err := disk.List()
 	if err != nil {
 		return nil, err
 	}
 	begun := slices.Contains(names, begunFile)
-	l := &ledger{disk: disk, durable: &entry{Owner: owner, Scope: committee.Scope}}
+	l := &ledger{disk: disk, durable: &entry{Owner: owner, Scope: chain.Latest().Descriptor.Committee().Scope}}
 	var records [][]byte
 	switch l.journal, records, err = store.OpenJournal(disk, journalFile); {
 	case errors.Is(err, fs.ErrNotExist) && !begun:
 		l.journal, err = store.CreateJournal(disk, journalFile, wire.MustEncode(*l.durable), journalRoom)
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, store.ErrDamaged):
+	case errors.Is(err, fs.ErrNotExist):
 		err = fmt.Errorf("%w: %w", err, ErrFloorLost)
 	case err == nil:
-		l.durable, err = replay(records, owner, committee)
+		l.durable, err = replay(records, owner, chain)
 	}
 	if err == nil && !begun {
 		err = store.Put(disk, begunFile, nil)
@@ -102,7 +103,7 @@ func openLedger(disk store.Disk, owner wire.Key, committee *wire.Committee) (*le
 }
 
 // replay returns the last entry, if they all go forward to a floor that the committee certified.
-func replay(records [][]byte, owner wire.Key, committee *wire.Committee) (*entry, error) {
+func replay(records [][]byte, owner wire.Key, chain *epoch.Chain) (*entry, error) {
 	var last *entry
 	for _, record := range records {
 		e, err := wire.Decode[entry](record)
@@ -114,10 +115,18 @@ func replay(records [][]byte, owner wire.Key, committee *wire.Committee) (*entry
 		}
 		last = &e
 	}
-	if last.Owner != owner || last.Scope != committee.Scope {
+	token, known := chain.Token(last.Scope.Epoch)
+	if last.Owner != owner || last.Scope.Network != chain.Latest().Descriptor.Network {
 		return nil, errors.New("it belongs to another device or network")
 	}
+	if !known || token.Descriptor.Committee().Scope != last.Scope {
+		return nil, fmt.Errorf("no chain of handovers leads from the token to its epoch: %w", ErrFloorLost)
+	}
 	var certified wire.Prefix
+	if into, _ := chain.Into(last.Scope.Epoch); last.Floor.History.Size > 0 {
+		certified = into.History()
+	}
+	committee := token.Descriptor.Committee()
 	if w := last.Witness; w != nil && committee.VerifyQuorum(nil, wire.MustEncode(w.Statement), w.Signatures) == nil {
 		certified = w.Statement.Floor().History
 	}

@@ -17,6 +17,11 @@ const (
 	slowFix     = 500 * time.Millisecond
 	briefFix    = 5 * time.Second
 
+	// A committee that does not serve is asked for its handover, and so are up to maxNeighbours
+	// connected peers, for up to followPatience.
+	maxNeighbours  = 8
+	followPatience = 2 * time.Second
+
 	// maxIdleStreams are kept open to one ingress.
 	maxIdleStreams = 4
 

@@ -71,8 +71,8 @@ func (c *Client) Authorise(ctx context.Context, challenge []byte, recipient wire
 	if err != nil {
 		return Authorisation{}, fmt.Errorf("challenge: %w", err)
 	}
-	if terms.Scope != c.committee.Scope || terms.Recipient != recipient || terms.Intent != wire.ID(r.intent) {
-		return Authorisation{}, errors.New("the challenge is for another device, access, network or epoch")
+	if terms.Recipient != recipient || terms.Intent != wire.ID(r.intent) {
+		return Authorisation{}, errors.New("the challenge is for another device, access or network")
 	}
 	byRecipient := &signed.Signatures[0].Signature
 	if recipient == c.Key() {
@@ -84,7 +84,9 @@ func (c *Client) Authorise(ctx context.Context, challenge []byte, recipient wire
 	var d *decision
 	var asked time.Duration
 	err = c.persist(ctx, func(ctx context.Context) (err error) {
-		asked = c.boot()
+		if asked = c.boot(); terms.Scope.Epoch > c.term.Load().committee.Scope.Epoch {
+			return unservedError{fmt.Errorf("challenge: %w", wire.ErrScope)}
+		}
 		if d, err = c.submit(ctx, r, terms, signed.Payload, byRecipient); errors.Is(err, errStale) {
 			return fmt.Errorf("%w: the challenge was no longer live; ask for another", ErrNoQuorum)
 		}
@@ -117,7 +119,8 @@ func (c *Client) Accept(ctx context.Context, challenge *Challenge, authorisation
 	if err != nil {
 		return nil, fmt.Errorf("permit: %w", err)
 	}
-	certified, err := permit.Verify(c.committee, nil, &reply.Certificate)
+	t := c.term.Load()
+	certified, err := permit.Verify(t.committee, nil, &reply.Certificate)
 	if err != nil {
 		return nil, fmt.Errorf("permit: %w", err)
 	}
@@ -131,7 +134,7 @@ func (c *Client) Accept(ctx context.Context, challenge *Challenge, authorisation
 		return nil, fmt.Errorf("challenge: %w", ErrUsed)
 	}
 	d := &decision{certified, reply}
-	if err := c.persist(ctx, func(ctx context.Context) error { return c.learn(ctx, d) }); err != nil {
+	if err := c.persistWithin(ctx, func(ctx context.Context) error { return c.learn(ctx, t, d) }); err != nil {
 		return nil, err
 	}
 	if err := d.refusal(); err != nil {

@@ -27,13 +27,14 @@ func (c *Client) CreateSpace(ctx context.Context, deviceName string) (wire.Space
 type Heads struct {
 	Space      wire.SpaceID
 	Feeds      []wire.Head
+	Epoch      wire.Epoch
 	Height     wire.Height
 	Generation uint64 // of the policy
 	Bytes      []byte // what VerifyHeads takes
 }
 
 func newHeads(r *permit.Certified, page wire.HeadsPage, certificate []byte) *Heads {
-	return &Heads{Space: page.Space, Feeds: page.Heads, Height: r.Statement.Height, Generation: r.Statement.Generation, Bytes: certificate}
+	return &Heads{Space: page.Space, Feeds: page.Heads, Epoch: r.Statement.Scope.Epoch, Height: r.Statement.Height, Generation: r.Statement.Generation, Bytes: certificate}
 }
 
 // Publish moves this device's feed along up to [wire.MaxPublishHeaders] consecutive headers. The
@@ -77,14 +78,15 @@ func (c *Client) Heads(ctx context.Context, space wire.SpaceID) ([]*Heads, error
 	return all, nil
 }
 
-// VerifyHeads checks a head certificate from anywhere, offline. A higher policy generation in it
+// VerifyHeads checks a head certificate from anywhere, offline. One of another epoch than the
+// client's is [wire.ErrScope]. A higher policy generation in it
 // ends older permits at once, and is the only cause for a disk write.
 func (c *Client) VerifyHeads(certificate []byte) (*Heads, error) {
 	cert, err := wire.Decode[wire.Certificate](certificate)
 	if err != nil {
 		return nil, fmt.Errorf("head certificate: %w", err)
 	}
-	r, err := permit.Verify(c.committee, nil, &cert)
+	r, err := permit.Verify(c.term.Load().committee, nil, &cert)
 	if err != nil {
 		return nil, fmt.Errorf("head certificate: %w", err)
 	}

@@ -21,19 +21,29 @@ func (c *Client) takeTurn(ctx context.Context) (release func(), err error) {
 	}
 }
 
+func (c *Client) takeTurnAfterImports(ctx context.Context) (release func(), err error) {
+	if err := c.runImports(ctx); err != nil {
+		return nil, err
+	}
+	return c.takeTurn(ctx)
+}
+
 // mutate has op take effect exactly once. Its intent is durable before it is sent, and stays
 // outstanding until a certified result settles it.
 func (c *Client) mutate(ctx context.Context, op wire.Operation) (*decision, error) {
-	r, err := newRequest(c.Network(), c.Key(), op)
-	if err != nil {
-		return nil, err
-	}
-	release, err := c.takeTurn(ctx)
+	release, err := c.takeTurnAfterImports(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
+	return c.mutateInTurn(ctx, op)
+}
 
+func (c *Client) mutateInTurn(ctx context.Context, op wire.Operation) (*decision, error) {
+	r, err := newRequest(c.Network(), c.Key(), op)
+	if err != nil {
+		return nil, err
+	}
 	earlier := c.ledger.read().Outstanding
 	d, err := c.settleEarlier(ctx)
 	if err != nil {
@@ -212,14 +222,18 @@ func (c *Client) fence(ctx context.Context) error {
 // StreamStatus returns what became of the last mutation that this device's key made. A revoked
 // device may ask too.
 func (c *Client) StreamStatus(ctx context.Context) (wire.Completion, error) {
-	last, _, err := read[wire.Completion](ctx, c, wire.StreamStatus{})
-	return last, err
+	r, _ := newRequest(c.Network(), c.Key(), wire.StreamStatus{})
+	d, err := c.decide(ctx, r) // not read, which may wait for the turn that the caller holds
+	if err != nil {
+		return wire.Completion{}, err
+	}
+	return wire.Decode[wire.Completion](d.Result.Value)
 }
 
 // CheckStream settles what is outstanding, and returns [ErrRestored] if the committee knows of a
 // mutation by this device's key that its disk does not. The next mutation would do both too.
 func (c *Client) CheckStream(ctx context.Context) error {
-	release, err := c.takeTurn(ctx)
+	release, err := c.takeTurnAfterImports(ctx)
 	if err != nil {
 		return err
 	}

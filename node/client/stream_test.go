@@ -8,7 +8,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/node/store"
+	"github.com/copse-p2p/copse/protocol/epoch"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -114,7 +116,7 @@ func TestARetryAfterARestartIsTheSameMutation(t *testing.T) {
 	for i, delivered := range []bool{true, false} {
 		call := n.interrupt(n.founder, wire.CreateSpace{DeviceName: "again"}, delivered)
 		space := must(n.founder.CreateSpace(t.Context(), "again"))(t)
-		must(expect[wire.Reply](n.ingress.Answer(t.Context(), n.founder.Key(), call)))(t)
+		must(wire.Expect[wire.Reply](n.ingress.Answer(t.Context(), n.founder.Key(), call)))(t)
 		if wire.Digest(space) != must(wire.ParseRequest(call.Request))(t).Challenge.Intent || countSpaces(t, n.founder) != 2+i {
 			t.Errorf("delivered %v: the retry is a mutation of its own", delivered)
 		}
@@ -163,7 +165,7 @@ func TestAFenceTellsTheFateOfWhatItClosed(t *testing.T) {
 
 	late := n.interrupt(d, op, false)
 	ok(t, d.Fence(ctx))
-	must(expect[wire.Reply](n.ingress.Answer(ctx, d.Key(), late)))(t)
+	must(wire.Expect[wire.Reply](n.ingress.Answer(ctx, d.Key(), late)))(t)
 
 	n.interrupt(d, op, true)
 	restore := backUp(t, d.cfg.Dir)
@@ -228,7 +230,8 @@ func TestAFloorThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestTheJournalStaysItsSize(t *testing.T) {
 	dir := t.TempDir()
-	reopen := func() *ledger { return must(openLedger(store.Dir(dir), wire.Key{}, &wire.Committee{}))(t) }
+	token := must(replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2}))(t)
+	reopen := func() *ledger { return must(openLedger(store.Dir(dir), wire.Key{}, epoch.NewChain(token)))(t) }
 	l := reopen()
 	ok(t, l.update(func(e *entry) error { e.Body = make([]byte, journalRoom/8); return nil }))
 	for generation := range uint64(30) {

@@ -20,8 +20,8 @@ func (c *Client) Invite(ctx context.Context, space wire.SpaceID, role wire.Role,
 	if lifetime <= 0 {
 		return wire.Ticket{}, fmt.Errorf("a ticket cannot last %v", lifetime)
 	}
-	ticket := wire.Ticket{Anchor: c.committee.Scope.Configuration, Space: space, Role: role, Ingresses: shortCards(c.Token().Ingresses)}
-	if len(ticket.Ingresses) == 0 {
+	ticket := wire.Ticket{Space: space, Role: role}
+	if len(shortCards(c.Token().Ingresses)) == 0 {
 		return wire.Ticket{}, errors.New("no address of the committee is known to put in a ticket: let its host listen on one")
 	}
 	_, _ = rand.Read(ticket.Secret[:]) // documented never to fail
@@ -34,6 +34,8 @@ func (c *Client) Invite(ctx context.Context, space wire.SpaceID, role wire.Role,
 	if _, err := c.mutate(ctx, wire.Invite{Space: space, Ticket: ticket.ID(), Role: role, ExpiresAt: expiresAt}); err != nil {
 		return wire.Ticket{}, err
 	}
+	token := c.Token() // the committee may have changed meanwhile
+	ticket.Anchor, ticket.Ingresses = wire.ID(token.Descriptor), shortCards(token.Ingresses)
 	return ticket, nil
 }
 
@@ -61,9 +63,6 @@ func (c *Client) Invites(ctx context.Context, space wire.SpaceID) ([]wire.Invita
 func (c *Client) Join(ctx context.Context, ticket wire.Ticket, deviceName string) (wire.Member, error) {
 	if err := wire.CheckName(deviceName); err != nil {
 		return wire.Member{}, err
-	}
-	if ticket.Anchor != c.committee.Scope.Configuration {
-		return wire.Member{}, errors.New("the ticket is for another network")
 	}
 	member, _, err := read[wire.Member](ctx, c, ticket.Redeem(c.Network(), c.Key(), deviceName))
 	return member, err

@@ -47,16 +47,16 @@ func (c *Client) now() (permit.Now, error) {
 }
 
 // freshNow is now, after one round of asking for the time if that is due.
-func (c *Client) freshNow(ctx context.Context) (permit.Now, error) {
+func (c *Client) freshNow(ctx context.Context, t *term) (permit.Now, error) {
 	if int64(c.boot()) < c.time.renewAt.Load() {
 		return c.now()
 	}
 	call := wire.TimeCall{Network: c.Network(), Nonce: wire.Random()}
 	readings := map[wire.Key]wire.Millis{}
 	asked := c.boot()
-	err := ask(ctx, c.ingresses, 0, call, func(answer wire.TimeAnswer) error {
+	err := ask(ctx, t.ingresses, 0, call, func(answer wire.TimeAnswer) error {
 		for _, signed := range answer.Readings[:min(len(answer.Readings), wire.Voters)] {
-			if voter, now, ok := c.reading(signed, call.Nonce); ok {
+			if voter, now, ok := t.reading(signed, call.Nonce); ok {
 				readings[voter] = now
 			}
 			if len(readings) == wire.Quorum {
@@ -74,10 +74,10 @@ func (c *Client) freshNow(ctx context.Context) (permit.Now, error) {
 	return c.now()
 }
 
-func (c *Client) reading(signed wire.Envelope, nonce [32]byte) (wire.Key, wire.Millis, bool) {
-	if len(signed.Signatures) != 1 || c.committee.Index(signed.Signatures[0].Key) < 0 {
+func (t *term) reading(signed wire.Envelope, nonce [32]byte) (wire.Key, wire.Millis, bool) {
+	if len(signed.Signatures) != 1 || t.committee.Index(signed.Signatures[0].Key) < 0 {
 		return wire.Key{}, 0, false
 	}
 	reading, err := wire.Open[wire.ClockReading](nil, signed)
-	return signed.Signatures[0].Key, reading.Now, err == nil && reading.Scope == c.committee.Scope && reading.Nonce == nonce
+	return signed.Signatures[0].Key, reading.Now, err == nil && reading.Scope == t.committee.Scope && reading.Nonce == nonce
 }

@@ -47,7 +47,7 @@ func (d *driver) certifyCheckpoint() {
 		}
 		own := d.candidate
 		switch certified, _ := wire.Decode[wire.Checkpoint](share.Payload); {
-		case certified == own.Checkpoint:
+		case bytes.Equal(share.Payload, wire.MustEncode(own.Checkpoint)):
 			own.Signatures = signatures
 			d.adopt(own)
 			d.unsaved.Checkpoint = &own.CertifiedCheckpoint

@@ -50,6 +50,7 @@ type driver struct {
 	candidate        *snapshot // signed here, and short of a quorum
 	checkpointShares [wire.Voters]wire.Envelope
 	pinned           [wire.Voters]*snapshot // the checkpoint that each peer is transferring
+	terminalShare    *wire.Envelope         // its own, once it has retired
 	repair           repairer
 
 	now      time.Duration // on the owner's monotonic clock, since the start
@@ -76,7 +77,11 @@ type peerState struct {
 // no event comes. After an error the replica must stop.
 func (d *driver) turn(now time.Duration) (wake time.Duration, err error) {
 	d.now, wake = now, viewsync.Never
-	if d.failure == nil && d.unsaved.Quarantine == "" {
+	switch {
+	case d.failure != nil || d.unsaved.Quarantine != "":
+	case d.retired():
+		wake = d.retire()
+	default:
 		d.forwardFresh()
 		wake = min(d.agree(), d.remind(), d.fetchNext())
 	}

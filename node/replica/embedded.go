@@ -25,6 +25,11 @@ func memberDir(dir string, i int) string { return filepath.Join(dir, strconv.Ito
 // one ingress is the founder's device, whose addresses an Ingress fills in. If it is interrupted it
 // can be called again.
 func Found(dir string, founder, recovery wire.Key) (wire.Token, error) {
+	return FoundAs(dir, founder, recovery, func(t wire.Token) wire.Token { return t })
+}
+
+// FoundAs is Found for a network whose token needs amending, as a recovered one's does.
+func FoundAs(dir string, founder, recovery wire.Key, amend func(wire.Token) wire.Token) (wire.Token, error) {
 	path := filepath.Join(dir, tokenName)
 	if _, err := os.Stat(path); err == nil {
 		return wire.Token{}, fmt.Errorf("%s already holds a network", dir)
@@ -41,6 +46,7 @@ func Found(dir string, founder, recovery wire.Key) (wire.Token, error) {
 	if err != nil {
 		return wire.Token{}, err
 	}
+	token = amend(token)
 	return token, errors.Join(store.WriteFile(path, wire.MustEncode(token)), store.SyncDir(filepath.Dir(dir)))
 }
 
@@ -49,6 +55,7 @@ func Found(dir string, founder, recovery wire.Key) (wire.Token, error) {
 // memory of which signatures have verified.
 type Embedded struct {
 	token   wire.Token
+	epochs  *store.Epochs
 	hosts   [wire.Voters]host.Host
 	members [wire.Voters]*Replica
 	failed  [wire.Voters]error // why a member did not start
@@ -64,7 +71,10 @@ func OpenEmbedded(dir string, log *slog.Logger) (*Embedded, error) {
 	if e.token, err = wire.Decode[wire.Token](stored); err != nil {
 		return nil, fmt.Errorf("the network's token in %s: %w", dir, err)
 	}
-	cfg := Config{Token: e.token, Clock: clock.NewHost(), Log: log, verifier: new(wire.Verifier)}
+	if e.epochs, err = store.OpenEpochs(store.Dir(dir), e.token); err != nil {
+		return nil, err
+	}
+	cfg := Config{Token: e.token, Clock: clock.NewHost(), Log: log, verifier: new(wire.Verifier), epochs: e.epochs}
 	cfg.Token.Ingresses = nil
 	for i := range e.hosts {
 		var signer wire.Signer
@@ -98,6 +108,8 @@ func OpenEmbedded(dir string, log *slog.Logger) (*Embedded, error) {
 
 // Token returns the token that Found returned.
 func (e *Embedded) Token() wire.Token { return e.token }
+
+func (e *Embedded) handovers() *store.Epochs { return e.epochs }
 
 func (e *Embedded) replicas() []*Replica {
 	var started []*Replica

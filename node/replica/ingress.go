@@ -12,13 +12,15 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 
 	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// A Backend is what an Ingress speaks for: a *Replica or an *Embedded committee.
+// A Backend is what an Ingress speaks for: a *Replica, an *Embedded committee or an *Operator.
 type Backend interface {
 	Token() wire.Token
 	replicas() []*Replica
+	handovers() *store.Epochs
 }
 
 // An Ingress serves clients on one host, for any number of networks. Nobody trusts it: what it
@@ -31,6 +33,7 @@ type Ingress struct {
 
 	mu       sync.RWMutex
 	networks map[wire.NetworkID]*served
+	relayed  func(wire.NetworkID, wire.Epoch) (wire.Handover, bool)
 }
 
 // served is one network at an ingress.
@@ -38,6 +41,11 @@ type served struct {
 	token    wire.Token
 	anchor   wire.Digest
 	replicas []*Replica
+
+	epochs    *store.Epochs
+	candidate *Operator // in place of replicas
+	couriers  sync.WaitGroup
+	recall    context.CancelFunc
 
 	mu        sync.Mutex
 	addresses map[wire.Key][]wire.Address // of members, as each last gave its own
@@ -54,25 +62,45 @@ func NewIngress(h host.Host) *Ingress {
 // Add starts serving a network.
 func (in *Ingress) Add(b Backend) {
 	token := b.Token()
+	n := &served{
+		token: token, anchor: wire.ID(token.Descriptor), replicas: b.replicas(), epochs: b.handovers(), addresses: map[wire.Key][]wire.Address{},
+	}
+	var ctx context.Context
+	if ctx, n.recall = context.WithCancel(in.ctx); len(n.replicas) > 0 {
+		in.carry(ctx, n)
+	} else {
+		n.candidate, _ = b.(*Operator)
+	}
+	in.swap(token.Descriptor.Network, n)
+}
+
+// swap serves a network by n, or not at all, and waits for the couriers of what served it before.
+func (in *Ingress) swap(network wire.NetworkID, n *served) {
 	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.networks[token.Descriptor.Network] = &served{
-		token: token, anchor: wire.ID(token.Descriptor), replicas: b.replicas(), addresses: map[wire.Key][]wire.Address{},
+	old := in.networks[network]
+	if in.networks[network] = n; n == nil {
+		delete(in.networks, network)
+	}
+	in.mu.Unlock()
+	if old != nil {
+		old.recall()
+		old.couriers.Wait()
 	}
 }
 
 // Remove stops serving a network.
-func (in *Ingress) Remove(b Backend) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	delete(in.networks, b.Token().Descriptor.Network)
-}
+func (in *Ingress) Remove(b Backend) { in.swap(b.Token().Descriptor.Network, nil) }
 
 // Close ends the calls that came over the network. It closes no backend.
 func (in *Ingress) Close() error {
 	in.host.RemoveStreamHandler(wire.RequestProtocol)
 	in.stop()
 	in.work.close()
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	for _, n := range in.networks {
+		n.couriers.Wait()
+	}
 	return nil
 }
 
@@ -101,13 +129,16 @@ var unavailable = wire.Rejection{Code: wire.CodeUnavailable}
 // Answer serves one call, from the network or from a client in this process. Its error is ctx's;
 // every other failure is a wire.Rejection as the answer.
 func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) (wire.Answer, error) {
+	if call, ok := call.(wire.EpochCall); ok {
+		return in.answerEpoch(call), nil
+	}
 	n := in.networkOf(call)
 	if n == nil {
 		return wire.Rejection{Code: wire.CodeScope}, nil
 	}
 	r := n.pick()
 	if r == nil {
-		return unavailable, nil
+		return n.answerAsCandidate(caller, call), nil
 	}
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -118,7 +149,16 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 	case wire.ProofCall:
 		answer = n.prove(limited, call)
 	case wire.TimeCall:
-		answer = n.readClocks(call.Nonce)
+		answer = wire.Rejection{Code: wire.CodeHandover}
+		if _, ended := r.seen.Load().state.Successor(n.token.Descriptor.Epoch); !ended {
+			answer = n.readClocks(call.Nonce)
+		}
+	case wire.HandoverCall:
+		answer = n.takeHandover(call.Handover)
+	case wire.TransferCall:
+		answer = n.transfer(limited, caller, call.Page)
+	case wire.FloorCall:
+		answer = n.checkFloor(limited, call.Witness)
 	case wire.AddressCall:
 		answer = n.exchangeAddresses(r, caller, call, in.ingresses(n))
 	case wire.TokenCall:
@@ -143,6 +183,12 @@ func (in *Ingress) networkOf(call wire.Call) *served {
 	case wire.TimeCall:
 		return in.networks[call.Network]
 	case wire.AddressCall:
+		return in.networks[call.Network]
+	case wire.HandoverCall:
+		return in.networks[call.Handover.From.Network]
+	case wire.TransferCall:
+		return in.networks[call.Network]
+	case wire.FloorCall:
 		return in.networks[call.Network]
 	case wire.TokenCall:
 		for _, n := range in.networks {

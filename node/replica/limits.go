@@ -69,6 +69,8 @@ const (
 	minServedBytes       = 16 << 10
 	// minStateBudget is how much state a transfer takes on trust at first; see transfer.
 	minStateBudget = 32 << 20
+	// maxOffers bounds the callers that wait for a candidate to try their handoff.
+	maxOffers = 16
 )
 
 // sizes are the bounds that the simulator shrinks, so as to reach them in a short run.

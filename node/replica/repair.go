@@ -37,9 +37,8 @@ type repairer struct {
 	failures      int  // in a row
 	askCheckpoint bool
 
-	transfer    *transfer
-	stateBudget int
-	overBudget  [wire.Voters]bool
+	transfer *transfer
+	budget   stateBudget
 }
 
 // fetchNext starts the next fetch if one is due, and says when to look again.

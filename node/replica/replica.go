@@ -43,6 +43,7 @@ type Config struct {
 
 	verifier *wire.Verifier // shared within an embedded committee
 	disk     store.Disk     // in place of Dir's own
+	epochs   *store.Epochs  // likewise
 }
 
 // A Replica is a running signer.
@@ -51,6 +52,12 @@ type Replica struct {
 	driver *driver // only run touches what changes in it, until done is closed
 	links  *links
 	lock   *flock.Flock
+	epochs *store.Epochs
+
+	// handedOff is closed, with the other two set, once the epoch's terminal checkpoint is certified.
+	handedOff  chan struct{}
+	handoff    wire.Handover
+	handoffErr error
 
 	events chan func()
 	seen   atomic.Pointer[glimpse]
@@ -76,6 +83,14 @@ func Open(cfg Config) (*Replica, error) {
 		return nil, errors.New("a replica's host must have the replica's key")
 	}
 	r := &Replica{token: cfg.Token, events: make(chan func(), maxTurnEvents), done: make(chan struct{})}
+	if r.epochs, r.handedOff = cfg.epochs, make(chan struct{}); r.epochs == nil {
+		if r.epochs, err = store.OpenEpochs(store.Dir(cfg.Dir), cfg.Token); err != nil {
+			return nil, damage(err)
+		}
+	}
+	if into, _ := r.epochs.Chain().Into(cfg.Token.Descriptor.Epoch); cfg.Token.Descriptor.Epoch > 0 && !into.Complete() {
+		return nil, quarantine("it does not hold the ready quorum that began its epoch")
+	}
 	if r.lock, err = lock(cfg.Dir); err != nil {
 		return nil, err
 	}
@@ -136,6 +151,10 @@ func (r *Replica) show() {
 	now := glimpse{r.driver.state, r.driver.machine.View()}
 	if last := r.seen.Load(); last == nil || *last != now {
 		r.seen.Store(new(now))
+	}
+	if r.driver.handedOff() && r.handoff.Signatures == nil {
+		r.handoff, r.handoffErr = r.driver.handoff()
+		close(r.handedOff)
 	}
 }
 
@@ -204,3 +223,5 @@ func (r *Replica) Close() error { return r.closed() }
 func (r *Replica) Token() wire.Token { return r.token }
 
 func (r *Replica) replicas() []*Replica { return []*Replica{r} }
+
+func (r *Replica) handovers() *store.Epochs { return r.epochs }

@@ -55,7 +55,7 @@ func (r *results) owed() bool { return slices.ContainsFunc(r.recent, (*outcome).
 // applyNext executes the oldest committed node that is not yet applied, if there is one.
 func (d *driver) applyNext() bool {
 	block := d.machine.At(d.applied + 1)
-	if block == nil || d.repair.transfer != nil {
+	if block == nil || d.repair.transfer != nil || d.retired() {
 		return false
 	}
 	o, askers, err := d.execute(block)
@@ -75,7 +75,7 @@ func (d *driver) applyNext() bool {
 			_ = d.receiveShare(peer, share) // a bad one is as good as none
 		}
 	}
-	if d.applied%d.checkpointEvery == 0 {
+	if d.applied%d.checkpointEvery == 0 && !d.retired() {
 		d.signCheckpoint(o.statement, block.Node)
 	}
 	return true

@@ -17,6 +17,7 @@ const (
 	CatchingUp State = "catching-up"
 	Candidate  State = "candidate" // it has a key, and has joined no network
 	NoClock    State = "no-clock"
+	Retired    State = "retired" // its epoch has ended, and it only serves the handoff
 	Halted     State = "halted"
 	Stopped    State = "stopped" // no process is running it
 )
@@ -66,6 +67,8 @@ func (d *driver) status() Status {
 	switch _, err := d.clock.Now(); {
 	case d.failure != nil:
 		s.State, s.Cause = Halted, d.failure.Error()
+	case d.retired():
+		s.State = Retired
 	case err != nil:
 		s.State, s.Clock = NoClock, err.Error()
 	case lacking || d.repair.transfer != nil:
@@ -102,6 +105,9 @@ func ReadStatus(dir string) (Status, error) {
 	s.Height = s.Checkpoint + wire.Height(len(all.Applied))
 	if all.Checkpoint != nil {
 		s.Checkpoint = all.Checkpoint.Anchor.Height
+	}
+	if _, err := store.ReadHandover(store.Dir(dir), s.Epoch); err == nil {
+		s.State = Retired
 	}
 	if all.Quarantine != "" {
 		s.State, s.Cause = Halted, quarantine(all.Quarantine).Error()

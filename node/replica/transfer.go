@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -65,28 +66,28 @@ func (d *driver) takePage(what byte, object []byte) error {
 	return d.takeState(t, object)
 }
 
-// takeHistory also proves that the checkpoint extends what was committed here, since the root that
-// it checks is computed over the local leaves.
 func (d *driver) takeHistory(target wire.Checkpoint, object []byte) error {
-	a := d.vault.archive
 	page, err := wire.Decode[wire.HistoryPage](object)
-	if err != nil {
-		return err
+	if err == nil {
+		err = d.vault.archive.take(page, target, d.historyPage)
 	}
-	if uint64(len(page.Leaves)) != min(d.historyPage, target.TreeSize-a.size) {
+	if err == nil {
+		d.failure = cmp.Or(d.failure, d.vault.archive.flush())
+	}
+	return err
+}
+
+// take adds a page of a checkpoint's history. That also proves that the checkpoint extends what the
+// archive held, since the root that it checks is computed over the local leaves.
+func (a *archive) take(page wire.HistoryPage, target wire.Checkpoint, full uint64) error {
+	if uint64(len(page.Leaves)) != min(full, target.TreeSize-a.size) {
 		return errShortPage
 	}
 	root, err := a.extend(page.Leaves)
 	if err != nil {
 		return err
 	}
-	if err := history.Extends(wire.Prefix{Size: target.TreeSize, Root: target.TreeRoot}, wire.Prefix{Size: a.size, Root: root}, page.Proof); err != nil {
-		return err
-	}
-	if err := a.flush(); err != nil {
-		d.failure = err
-	}
-	return nil
+	return history.Extends(wire.Prefix{Size: target.TreeSize, Root: target.TreeRoot}, wire.Prefix{Size: a.size, Root: root}, page.Proof)
 }
 
 func (d *driver) takeState(t *transfer, object []byte) error {
@@ -101,26 +102,44 @@ func (d *driver) takeState(t *transfer, object []byte) error {
 	case len(object) < d.statePage || len(t.next) > maxStateKey:
 		return errShortPage
 	}
-	r := &d.repair
-	if r.stateBudget = max(r.stateBudget, minStateBudget); t.size <= r.stateBudget {
-		return nil
+	if r := &d.repair; t.size > r.budget.bytes() && !r.budget.exceededBy(d.Committee.Voters[r.source], false) {
+		return errOverBudget
 	}
-	r.overBudget[r.source] = false
-	if slices.Contains(r.overBudget[:], true) {
-		r.stateBudget, r.overBudget = 2*r.stateBudget, [wire.Voters]bool{}
-		return nil
+	return nil
+}
+
+var errOverBudget = errors.New("the state is larger than any other peer has shown it to be")
+
+// A stateBudget is how much state a transfer takes on trust.
+type stateBudget struct {
+	doublings int
+	exceeded  *wire.Key // by whom, since the last
+}
+
+func (b *stateBudget) bytes() int { return minStateBudget << b.doublings }
+
+// exceededBy reports whether the budget has doubled, as it does for a second source or a sole one.
+func (b *stateBudget) exceededBy(source wire.Key, sole bool) bool {
+	if !sole && (b.exceeded == nil || *b.exceeded == source) {
+		b.exceeded = &source
+		return false
 	}
-	r.overBudget[r.source] = true
-	return errors.New("the state is larger than any other peer has shown it to be")
+	b.doublings, b.exceeded = b.doublings+1, nil
+	return true
+}
+
+func loadState(records [][]byte, at wire.Checkpoint) (policy.State, error) {
+	state, err := policy.Load(slices.Values(records))
+	if err == nil && state.Digest() != at.StateDigest {
+		err = errors.New("the state is not the checkpoint's")
+	}
+	return state, err
 }
 
 func (d *driver) install(t *transfer) error {
-	state, err := policy.Load(slices.Values(t.records))
+	state, err := loadState(t.records, t.target.Checkpoint)
 	if err != nil {
 		return err
-	}
-	if state.Digest() != t.target.Checkpoint.StateDigest {
-		return errors.New("the state is not the checkpoint's")
 	}
 	d.repair.transfer, d.repair.active, d.repair.failures = nil, false, 0
 	d.state, d.applied, d.compact = state, t.target.Anchor.Height, true

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
@@ -137,17 +136,19 @@ func (v *vault) join(key wire.Key, token wire.Token) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	first := entry{Base: &base{Key: key, Descriptor: &token.Descriptor, Checkpoint: &wire.CertifiedCheckpoint{
-		Anchor: committee.Genesis,
-		Checkpoint: wire.Checkpoint{
-			Scope: committee.Scope, Node: committee.GenesisID, EvaluatedAt: committee.Genesis.EvaluatedAt,
-			StateDigest: state.Digest(), TreeRoot: root,
-		},
-	}}}
+	genesis := genesisOf(committee, state.Digest(), wire.Prefix{Root: root})
+	first := entry{Base: &base{Key: key, Descriptor: &token.Descriptor, Checkpoint: &genesis}}
 	if err := store.Put(v.disk, archiveName, nil); err != nil {
 		return entry{}, err
 	}
 	return first, v.rewrite(first, state)
+}
+
+// genesisOf returns the checkpoint that an epoch starts at, which needs no signatures.
+func genesisOf(c *wire.Committee, state wire.Digest, before wire.Prefix) wire.CertifiedCheckpoint {
+	return wire.CertifiedCheckpoint{Anchor: c.Genesis, Checkpoint: wire.Checkpoint{
+		Scope: c.Scope, Node: c.GenesisID, EvaluatedAt: c.Genesis.EvaluatedAt, StateDigest: state, TreeSize: before.Size, TreeRoot: before.Root,
+	}}
 }
 
 // load verifies and opens what a journal's base names, and only then collects what it does not.
@@ -159,9 +160,9 @@ func (v *vault) load(at wire.Checkpoint) (state policy.State, err error) {
 	}
 	var records [][]byte
 	if err = strictCBOR.Unmarshal(object, &records); err == nil {
-		state, err = policy.Load(slices.Values(records))
+		state, err = loadState(records, at)
 	}
-	if err != nil || state.Digest() != at.StateDigest {
+	if err != nil {
 		return state, quarantine(name + " is not the state that the journal names")
 	}
 	if v.archive, err = openArchive(v.disk, at); err != nil {

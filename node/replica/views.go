@@ -50,6 +50,9 @@ func (d *driver) vote() {
 }
 
 func (d *driver) hasWork() bool {
+	if d.retired() {
+		return !d.handedOff()
+	}
 	return len(d.pool.queue) > 0 || d.machine.Unfinished() || d.views.Behind()
 }
 
@@ -119,6 +122,9 @@ func (d *driver) remind() time.Duration {
 func (d *driver) repeat(to int) {
 	d.machine.Repeat(to)
 	d.sendWish(to)
+	if d.terminalShare != nil {
+		d.send(to, *d.terminalShare)
+	}
 }
 
 // greet tells a peer all that it may lack after a start, a lost connection or a lost message.

@@ -128,3 +128,15 @@ func Reply(a Archive, r *wire.Request, c wire.Certificate) (wire.Reply, error) {
 	}
 	return reply, nil
 }
+
+// ProveLast shows which node is the last of the first size.
+func ProveLast(a Archive, size uint64) ([]wire.Digest, error) {
+	path, err := tlog.ProveRecord(int64(size), int64(size)-1, a)
+	return convert[wire.Digest](path), err
+}
+
+// EndsWith checks the path that ProveLast returned.
+func EndsWith(p wire.Prefix, node wire.Digest, path []wire.Digest) bool {
+	return p.Size <= maxSize &&
+		tlog.CheckRecord(convert[tlog.Hash](path), int64(p.Size), tlog.Hash(p.Root), int64(p.Size)-1, tlog.RecordHash(node[:])) == nil
+}

@@ -28,6 +28,8 @@ func refOf(record wire.Record, encoded []byte) wire.VersionRef {
 		ref.Version = r.Version
 	case wire.Grant:
 		ref.Version = r.Version
+	case wire.Succession:
+		ref.Version = uint64(r.Epoch)
 	case wire.Application:
 		ref.Version = r.Tenure
 	}

@@ -17,9 +17,12 @@ func Admit(s State, scope wire.Scope, r *wire.Request) error {
 // hears admits revoked devices and spent tickets, so that their refusal is certified.
 func (s State) hears(scope wire.Scope, r *wire.Request) wire.Code {
 	join, joining := r.Operation.(wire.Join)
+	_, ended := s.Successor(scope.Epoch)
 	switch {
 	case r.Challenge.Scope != scope:
 		return wire.CodeScope
+	case ended:
+		return wire.CodeHandover
 	case has[wire.Stream](s, r.Requester()):
 		return wire.CodeNone
 	case has[wire.Voter](s, r.Requester()):
@@ -101,7 +104,7 @@ func (d *draft) execute(at Position, parent State, r *wire.Request) wire.Execute
 	case wire.CodeNone:
 		result.Result.Outcome, result.Result.Value = wire.Permit, value
 		result.NotBefore, result.ExpiresAt = e.notBefore, e.expiresAt
-	case wire.CodeFloorAhead, wire.CodeSlotAhead:
+	case wire.CodeFloorAhead, wire.CodeSlotAhead, wire.CodeHandover:
 		result.Result.Outcome = wire.Pending
 	}
 	return result
@@ -207,6 +210,12 @@ func (e *evaluation) run() (wire.Record, wire.Code) {
 		return nil, e.register(op)
 	case wire.Withdraw:
 		return nil, e.withdraw(op)
+	case wire.Nominate:
+		return nil, e.nominate(op)
+	case wire.Reconfigure:
+		return nil, e.reconfigure(op)
+	case wire.Import:
+		return nil, e.importSpace(op)
 	case wire.Authorise:
 		return nil, e.authorise(op)
 	case wire.ReadHeads:

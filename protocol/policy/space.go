@@ -21,10 +21,14 @@ func (e *evaluation) createSpace(op wire.CreateSpace) (wire.Record, wire.Code) {
 	if code := e.needNetwork(wire.ActionCreateSpace); code != wire.CodeNone {
 		return nil, code
 	}
-	id := wire.SpaceID(e.request.Challenge.Intent)
-	admin := wire.Member{Space: id, Device: e.requester, Name: op.DeviceName, Role: wire.Admin, Issuer: e.requester, Version: 1}
+	return e.found(wire.SpaceID(e.request.Challenge.Intent), op.DeviceName), wire.CodeNone
+}
+
+// found makes a space, and returns the requester as its admin.
+func (e *evaluation) found(id wire.SpaceID, name string) wire.Member {
+	admin := wire.Member{Space: id, Device: e.requester, Name: name, Role: wire.Admin, Issuer: e.requester, Version: 1}
 	e.stage(wire.Space{ID: id, Admins: 1}, admin)
-	return admin, wire.CodeNone
+	return admin
 }
 
 func withRole(m wire.Member, role wire.Role) wire.Member {

@@ -37,8 +37,8 @@ func Genesis(d wire.Descriptor, g wire.Governance) (State, []Write, error) {
 		return State{}, nil, errors.New("the descriptor pins another genesis governance")
 	case slices.Contains(d.Voters[:], g.Admin):
 		return State{}, nil, errors.New("a voter cannot be the first admin")
-	case g.Imports != nil:
-		return State{}, nil, errors.New("the network imports a recovered one, which needs a newer version of this program")
+	case d.Epoch > 0:
+		return State{}, nil, errors.New("only the first epoch has a genesis of its own; a later one starts from a handover")
 	}
 	next := draft{writes: map[string][]byte{}}
 	next.put(wire.Policy{Network: d.Network})
@@ -48,6 +48,9 @@ func Genesis(d wire.Descriptor, g wire.Governance) (State, []Write, error) {
 	admin := wire.Terms{Subject: g.Admin, Access: wire.NetworkAccess(d.Network, wire.ActionAdmin), NotAfter: wire.Never}
 	next.put(wire.Grant{Terms: admin, Issuer: g.Admin, Version: 1})
 	next.put(wire.Stream{Owner: g.Admin})
+	if g.Recovered != nil && g.Recovered.Imports != nil {
+		next.put(wire.Importing{Next: *g.Recovered.Imports})
+	}
 	state, writes := next.finish()
 	return state, writes, nil
 }
@@ -169,7 +172,7 @@ func key(kind wire.Kind, ids ...[32]byte) string {
 // keyOf returns "" for a record that is no part of a state.
 func keyOf(record wire.Record) string {
 	switch r := record.(type) {
-	case wire.Policy:
+	case wire.Policy, wire.Nomination, wire.Succession, wire.Importing:
 		return key(r.Kind())
 	case wire.Voter:
 		return key(r.Kind(), r.Key)

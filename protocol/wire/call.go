@@ -1,5 +1,7 @@
 package wire
 
+import "fmt"
+
 func init() {
 	register[SubmitCall]("SubmitCall")
 	register[Reply]("Reply")
@@ -34,6 +36,17 @@ func DecodeCall(b []byte) (Call, error) { return decodeAs[Call](b, "a call") }
 
 // DecodeAnswer parses an answer of any kind.
 func DecodeAnswer(b []byte) (Answer, error) { return decodeAs[Answer](b, "an answer") }
+
+// Expect returns the outcome of a call as the answer A, or else as an error, which may be a Rejection.
+func Expect[A Answer](answer Answer, err error) (A, error) {
+	wanted, ok := answer.(A)
+	if rejection, rejected := answer.(Rejection); rejected {
+		err = rejection
+	} else if err == nil && !ok {
+		err = fmt.Errorf("an ingress answered with %T", answer)
+	}
+	return wanted, err
+}
 
 func (SubmitCall) isCall()  {}
 func (TimeCall) isCall()    {}

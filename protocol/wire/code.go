@@ -27,6 +27,9 @@ const (
 	CodeTicketCancelled Code = 17
 	CodeGrantInactive   Code = 18
 	CodeGrantTerms      Code = 19
+	CodeHandover        Code = 20 // an ingress says this too
+	CodeKeyNotFresh     Code = 21
+	CodeNotNominated    Code = 22
 )
 
 // Codes with which an ingress turns a call away. Only a faulty leader orders such a request.
@@ -60,6 +63,9 @@ var causes = map[Code]string{
 	CodeTicketCancelled: "the ticket was cancelled, or its issuer is no longer an admin; ask for a new one",
 	CodeGrantInactive:   "the grant is revoked, expired or not yet valid",
 	CodeGrantTerms:      "a delegated grant cannot be wider than its parent, and an admin's has no dates",
+	CodeHandover:        "the committee is being replaced; three of the new replicas must be running",
+	CodeKeyNotFresh:     "a key is or was a replica's or a device's; make four new replicas with `copse replica init`",
+	CodeNotNominated:    "those replicas are not the ones nominated for the next epoch",
 	CodeStranger:        "the network does not know this device; ask an admin for a ticket",
 	CodeScope:           "this address serves another network or epoch",
 	CodeMalformed:       "the request is malformed or badly signed",

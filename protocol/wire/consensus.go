@@ -167,7 +167,7 @@ type Checkpoint struct {
 	StateDigest Digest
 	TreeSize    uint64 // of the history
 	TreeRoot    Digest
-	Terminal    *Digest // the successor's Descriptor, if the epoch ends here
+	Terminal    *Digest // of the Succession, if the epoch ends here
 }
 
 // Kind is 45.

@@ -31,6 +31,7 @@ const (
 	MaxNameBytes      = 128 // a device's, an application's or an action's
 	MaxPublishHeaders = 64
 	MaxRevokeDevices  = 256
+	MaxImportFeeds    = 128
 	MaxActions        = 64 // of an application, as MaxDeployments is
 	MaxDeployments    = 256
 )

@@ -18,9 +18,9 @@ func init() {
 
 // Governance is the state that a network starts from. Voters get no right from being voters.
 type Governance struct {
-	_       struct{} `cbor:",toarray"`
-	Admin   Key      // the first network admin
-	Imports *Digest  // what a recovered network takes over from the one that it replaces
+	_         struct{}   `cbor:",toarray"`
+	Admin     Key        // the first network admin
+	Recovered *Recovered // null unless the network replaces a lost one
 }
 
 // Kind is 17.

@@ -1,0 +1,433 @@
+package replica_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+
+	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/clock"
+	"github.com/copse-p2p/copse/node/replica"
+	"github.com/copse-p2p/copse/node/store"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A team is a founder with an embedded committee and one space.
+type team struct {
+	t        *testing.T
+	dir      string
+	embedded *replica.Embedded
+	ingress  *replica.Ingress
+	founder  *member
+	space    wire.SpaceID
+}
+
+type member struct {
+	*client.Client
+	cfg  client.Config
+	head wire.Head
+}
+
+func newTeam(t *testing.T) *team {
+	t.Parallel()
+	signer := wire.GenerateSigner()
+	h := p2ptest.Host(t, signer.PrivateKey())
+	m := &team{t: t, dir: t.TempDir(), ingress: replica.NewIngress(h)}
+	token, err := replica.Found(m.dir, signer.Key(), wire.GenerateSigner().Key())
+	check(t, err)
+	m.start()
+	t.Cleanup(func() { check(t, errors.Join(m.ingress.Close(), m.embedded.Close())) })
+	m.founder = m.open(client.Config{Signer: signer, Token: token, Dir: t.TempDir(), Host: h, Ingress: m.ingress})
+	m.space, err = m.founder.CreateSpace(t.Context(), "founder")
+	check(t, err)
+	return m
+}
+
+func (m *team) start() {
+	var err error
+	m.embedded, err = replica.OpenEmbedded(m.dir, nil)
+	check(m.t, err)
+	m.ingress.Add(m.embedded)
+}
+
+func (m *team) stop() {
+	m.ingress.Remove(m.embedded)
+	check(m.t, m.embedded.Close())
+}
+
+func (m *team) open(cfg client.Config) *member {
+	c, err := client.Open(cfg)
+	check(m.t, err)
+	m.t.Cleanup(func() { check(m.t, c.Close()) })
+	return &member{Client: c, cfg: cfg}
+}
+
+func (m *team) invite() wire.Ticket {
+	ticket, err := m.founder.Invite(m.t.Context(), m.space, wire.Writer, time.Hour)
+	check(m.t, err)
+	return ticket
+}
+
+func (m *team) join(ticket wire.Ticket) *member {
+	signer := wire.GenerateSigner()
+	h := p2ptest.Host(m.t, signer.PrivateKey())
+	token, err := client.Resolve(m.t.Context(), h, ticket)
+	check(m.t, err)
+	d := m.open(client.Config{Signer: signer, Token: token, Dir: m.t.TempDir(), Host: h})
+	_, err = d.Join(m.t.Context(), ticket, "member")
+	check(m.t, err)
+	return d
+}
+
+// publish adds one change. Its body depends only on its place, so a retry is the same header.
+func (d *member) publish(ctx context.Context, space wire.SpaceID) error {
+	next := wire.FeedHeader{Space: space, Author: d.Key(), Seq: d.head.Seq + 1, Previous: d.head.Header}
+	_, err := d.Publish(ctx, next)
+	if err == nil {
+		d.head = next.Head()
+	}
+	return err
+}
+
+// holds checks that the committee certifies exactly the heads that the writers were told of.
+func (m *team) holds(reader *member, epoch wire.Epoch, writers ...*member) {
+	m.t.Helper()
+	pages, err := reader.Heads(m.t.Context(), m.space)
+	check(m.t, err)
+	certified := map[wire.Head]bool{}
+	for _, head := range pages[0].Feeds {
+		certified[head] = true
+	}
+	for _, w := range writers {
+		if !certified[w.head] || pages[0].Epoch != epoch {
+			m.t.Fatalf("epoch %d certifies %v, want epoch %d and %v", pages[0].Epoch, pages[0].Feeds, epoch, w.head)
+		}
+	}
+}
+
+// A seat is one operator's replica. Its disk can fail after a chosen number of changes.
+type seat struct {
+	*replica.Operator
+	store.Dir
+	t       *testing.T
+	cfg     replica.Config
+	changes atomic.Int64 // that are left
+	failed  chan struct{}
+}
+
+var errDisk = errors.New("the disk failed")
+
+func (s *seat) change(do func() error) error {
+	if s.changes.Add(-1) >= 0 {
+		return do()
+	}
+	select {
+	case s.failed <- struct{}{}:
+	default:
+	}
+	return errDisk
+}
+
+func (s *seat) Rename(from, to string) error {
+	return s.change(func() error { return s.Dir.Rename(from, to) })
+}
+
+func (s *seat) Sync() error { return s.change(s.Dir.Sync) }
+
+func (s *seat) start() {
+	var err error
+	s.changes.Store(math.MaxInt64)
+	s.Operator, err = replica.Operate(s.cfg.WithDisk(s))
+	check(s.t, err)
+}
+
+func (s *seat) stop() { check(s.t, s.Close()) }
+
+// die takes the operator's host away too.
+func (s *seat) die() { check(s.t, errors.Join(s.Close(), s.cfg.Host.Close())) }
+
+type seats [wire.Voters]*seat
+
+func (m *team) candidates(token wire.Token) (all seats, cards [wire.Voters]wire.Card) {
+	for i := range all {
+		dir := m.t.TempDir()
+		key, err := replica.Init(dir)
+		check(m.t, err)
+		signer, err := replica.LoadKey(dir)
+		check(m.t, err)
+		h := p2ptest.Host(m.t, signer.PrivateKey())
+		s := &seat{Dir: store.Dir(dir), t: m.t, cfg: replica.Config{Dir: dir, Token: token, Host: h, Clock: clock.NewHost()}, failed: make(chan struct{}, 1)}
+		s.start()
+		m.t.Cleanup(s.stop)
+		all[i], cards[i] = s, wire.NewCard(key, h.Addrs())
+	}
+	return all, cards
+}
+
+// until keeps the committee busy until a condition holds.
+func (m *team) until(what string, holds func() bool) {
+	m.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); {
+		if check(m.t, m.founder.publish(m.t.Context(), m.space)); time.Now().After(deadline) {
+			m.t.Fatalf("it never comes about that %s", what)
+		}
+	}
+}
+
+func relay(t *testing.T, d *member) host.Host {
+	ingress := replica.NewIngress(d.cfg.Host)
+	ingress.Relay(func(_ wire.NetworkID, e wire.Epoch) (wire.Handover, bool) { return d.Handover(e) })
+	t.Cleanup(func() { check(t, ingress.Close()) })
+	return d.cfg.Host
+}
+
+func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	writers, away, revoked, oldTicket := []*member{m.join(m.invite()), m.join(m.invite())}, m.join(m.invite()), m.join(m.invite()), m.invite()
+	check(t, m.founder.Revoke(ctx, m.space, revoked.Key()))
+	check(t, away.publish(ctx, m.space))
+	oldHeads, err := away.Heads(ctx, m.space)
+	check(t, err)
+	first, firstCards := m.candidates(m.founder.Token())
+	second, secondCards := m.candidates(m.founder.Token()) // a token that will be an epoch too old
+
+	var load sync.WaitGroup
+	var done atomic.Bool
+	stopLoad := func() { done.Store(true); load.Wait() }
+	defer stopLoad()
+	for _, w := range writers {
+		load.Go(func() {
+			for !done.Load() {
+				if err := w.publish(ctx, m.space); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	check(t, m.founder.ReplaceCommittee(ctx, firstCards))
+	check(t, m.founder.ReplaceCommittee(ctx, firstCards))
+	m.until("all four successors vote", func() bool {
+		return first[0].Status().Height > 0 && first[1].Status().Height > 0 && first[2].Status().Height > 0 && first[3].Status().Height > 0
+	})
+	if state := m.embedded.Status()[0].State; state != replica.Retired {
+		t.Errorf("an embedded replica is %s", state)
+	}
+	first[0].die()
+	check(t, m.founder.ReplaceCommittee(ctx, secondCards))
+	stopLoad()
+	m.holds(m.founder, 2, append(writers, away)...)
+
+	late := m.join(oldTicket)
+	check(t, late.publish(ctx, m.space))
+	if err := revoked.publish(ctx, m.space); !errors.Is(err, client.ErrRevoked) {
+		t.Errorf("the revoked device publishes: %v", err)
+	}
+	if _, err := late.VerifyHeads(oldHeads[0].Bytes); !errors.Is(err, wire.ErrScope) {
+		t.Errorf("a certificate of the first epoch: %v", err)
+	}
+	for name, cards := range map[string][wire.Voters]wire.Card{"retired": {firstCards[1], firstCards[2], firstCards[3], secondCards[0]}, "repeated": {}} {
+		if m.founder.ReplaceCommittee(ctx, cards) == nil {
+			t.Errorf("%s keys take over", name)
+		}
+	}
+
+	// With both old committees gone, only a fellow member can tell the device that was away.
+	check(t, m.founder.cfg.Host.Close())
+	for _, s := range first {
+		s.die()
+	}
+	if err := away.publish(ctx, m.space); !errors.Is(err, client.ErrNoQuorum) {
+		t.Fatalf("with nobody to ask: %v", err)
+	}
+	p2ptest.Connect(t, away.cfg.Host, relay(t, late))
+	check(t, away.publish(ctx, m.space))
+	check(t, away.Close())
+	for _, s := range second {
+		s.stop()
+		s.start()
+	}
+	m.holds(m.open(away.cfg), 2, away, late)
+}
+
+func TestWithoutAReadyQuorumTheOldCommitteeStaysHalted(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	d := m.join(m.invite())
+	next, cards := m.candidates(m.founder.Token())
+	_, others := m.candidates(m.founder.Token())
+	next[2].changes.Store(0)
+	next[3].changes.Store(0)
+	replacing, cancel := context.WithCancel(ctx)
+	result := make(chan error)
+	go func() { result <- m.founder.ReplaceCommittee(replacing, cards) }()
+	<-next[2].failed
+	cancel()
+	if err := <-result; !errors.Is(err, client.ErrNoQuorum) {
+		t.Fatalf("with two successors ready: %v", err)
+	}
+
+	m.stop()
+	m.start()
+	for _, try := range []func(context.Context) error{
+		func(ctx context.Context) error { return d.publish(ctx, m.space) },
+		func(ctx context.Context) error { return m.founder.ReplaceCommittee(ctx, others) },
+	} {
+		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+		if err := try(brief); !errors.Is(err, client.ErrNoQuorum) {
+			t.Errorf("in the gap: %v", err)
+		}
+		cancel()
+	}
+	for _, s := range next {
+		if state := s.Status().State; state != replica.Candidate {
+			t.Errorf("a successor is %s before the ready quorum", state)
+		}
+	}
+
+	next[2].changes.Store(math.MaxInt64)
+	check(t, d.publish(ctx, m.space))
+	check(t, m.founder.ReplaceCommittee(ctx, cards))
+
+	// The fourth comes so late that the terminal state is nowhere to be had.
+	m.stop()
+	m.until("there is a checkpoint", func() bool {
+		return min(next[0].Status().Checkpoint, next[1].Status().Checkpoint, next[2].Status().Checkpoint) > 0
+	})
+	next[3].changes.Store(math.MaxInt64)
+	m.until("the fourth has caught up", func() bool { return next[3].Status().Height > 0 })
+	next[0].die()
+	check(t, d.publish(ctx, m.space))
+	m.holds(d, 1, d, m.founder)
+}
+
+// Two successors lose their disks at once, so the handover cannot go on without one of them. Each
+// is restarted after every failure, and gets one change further each time; so are the others, and
+// the old committee, at random.
+func TestAHandoverSurvivesACrashAtEveryStep(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	check(t, m.founder.publish(ctx, m.space))
+	next, cards := m.candidates(m.founder.Token())
+	next[0].changes.Store(0)
+	next[1].changes.Store(0)
+	result := make(chan error, 1)
+	replace := func() { result <- m.founder.ReplaceCommittee(ctx, cards) }
+	go replace()
+
+	random, crashes := rand.New(rand.NewPCG(1, 2)), int64(0)
+	for done := false; !done; {
+		select {
+		case <-next[1].failed:
+			crashes++
+			next[1].stop()
+			next[1].start()
+			next[1].changes.Store(crashes)
+			if other := next[2+random.IntN(2)]; random.IntN(3) == 0 {
+				m.stop()
+				m.start()
+			} else {
+				other.stop()
+				other.start()
+			}
+		case err := <-result:
+			if done = err == nil; errors.Is(err, client.ErrNoQuorum) {
+				go replace()
+			} else {
+				check(t, err)
+			}
+		}
+	}
+	if m.holds(m.founder, 1, m.founder); crashes < 4 {
+		t.Errorf("the handover met only %d crashes", crashes)
+	}
+}
+
+type wrongClock struct {
+	clock.Wall
+	ahead wire.Millis
+	err   error
+}
+
+func (c wrongClock) Now() (wire.Millis, error) {
+	now, _ := c.Wall.Now()
+	return now + c.ahead, c.err
+}
+
+func TestUnfitCandidatesEndNoEpoch(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	next, cards := m.candidates(m.founder.Token())
+	check(t, m.founder.CheckCandidates(ctx, cards))
+	if err := m.join(m.invite()).ReplaceCommittee(ctx, cards); !errors.Is(err, client.ErrRefused) {
+		t.Errorf("a member replaces the committee: %v", err)
+	}
+	foreign, err := replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2})
+	check(t, err)
+	next[0].cfg.Clock, next[1].cfg.Clock = wrongClock{Wall: clock.NewHost(), ahead: 60_000}, wrongClock{Wall: clock.NewHost(), err: errors.New("no bound")}
+	next[2].cfg.Token = foreign
+	for _, s := range next {
+		s.stop()
+		s.start()
+	}
+	next[3].die()
+	err = m.founder.ReplaceCommittee(ctx, cards)
+	for _, cause := range []string{"clock disagrees", "no bound on its clock", "another network's token", "cannot reach"} {
+		if err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("the error does not say %q: %v", cause, err)
+		}
+	}
+	check(t, m.founder.publish(ctx, m.space))
+	m.holds(m.founder, 0, m.founder)
+}
+
+func TestASuccessorWithoutItsReadyQuorumDoesNotVote(t *testing.T) {
+	m := newTeam(t)
+	next, cards := m.candidates(m.founder.Token())
+	check(t, m.founder.ReplaceCommittee(t.Context(), cards))
+	s := next[0]
+	m.until("it votes", func() bool { return s.Status().Height > 0 })
+	s.stop()
+	check(t, os.Remove(filepath.Join(s.cfg.Dir, "handover-0")))
+	s.cfg.Token = m.founder.Token()
+	if _, err := replica.Operate(s.cfg); !errors.Is(err, replica.ErrQuarantined) {
+		t.Errorf("it starts: %v", err)
+	}
+}
+
+func TestARestoredEmbeddedCommitteeHaltsOnAMembersFloor(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	d, backup := m.join(m.invite()), t.TempDir()
+	m.stop()
+	check(t, os.CopyFS(backup, os.DirFS(m.dir)))
+	m.start()
+	for range 3 {
+		check(t, d.publish(ctx, m.space))
+	}
+	m.stop()
+	m.dir = backup
+	m.start()
+
+	if _, err := d.Heads(ctx, m.space); !errors.Is(err, client.ErrForked) || !errors.Is(m.embedded.Err(), replica.ErrQuarantined) {
+		t.Fatalf("the member gets %v, and the committee has %v", err, m.embedded.Err())
+	}
+	m.stop()
+	if _, err := replica.OpenEmbedded(m.dir, nil); !errors.Is(err, replica.ErrQuarantined) {
+		t.Errorf("it starts again: %v", err)
+	}
+}
