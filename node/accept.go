@@ -12,24 +12,30 @@ import (
 )
 
 // Accept is the user's word that a network, given by its token or by one of its
-// tickets, is the one to trust. A network that is new to the home is added to it.
+// tickets, is the one to trust. A network that is new to the home is added to it. A
+// recovered one takes the place of the lost one, and a ticket of it moves that ticket's folder.
 //
 // In its own network, a device that was restored from a backup goes on: it voids every
 // request of its other self, and takes its folders for old copies, as [Node.Join] would.
 func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 	return change(ctx, n, func(ctx context.Context) (_ *Network, err error) {
 		token, err := wire.ParseText[wire.Token](text)
-		if ticket, notOne := ParseTicket(text); notOne == nil {
-			token, err = n.tokenOf(ctx, ticket)
+		var ticket *Ticket
+		if parsed, notOne := ParseTicket(text); notOne == nil {
+			ticket = &parsed
+			token, err = n.tokenOf(ctx, parsed)
 		}
 		if err != nil {
 			return nil, err
 		}
-		net, err := n.networkOf(token)
+		net, err := n.networkOf(ctx, token)
 		if err != nil {
 			return nil, err
 		}
 		defer func() { err = errors.Join(err, n.release(net)) }()
+		if err := n.acceptRecovery(ctx, net, ticket); err != nil {
+			return nil, fmt.Errorf("accept the recovered network: %w", err)
+		}
 
 		folders := slices.DeleteFunc(n.Folders(), func(f *Folder) bool { return f.network != net })
 		err = net.client.CheckStream(ctx)

@@ -27,20 +27,24 @@ type Network struct {
 	challenges   challenges
 }
 
-func (n *Node) openNetwork(r networkRecord) (*Network, error) {
+func (n *Node) openNetwork(r networkRecord, imports ...wire.Import) (*Network, error) {
 	token, err := wire.ParseText[wire.Token](r.Token)
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", n.home.path(recordFile), err)
 	}
 	net := &Network{node: n, clientDir: n.home.path(networksDir, token.Descriptor.Network.String()), committeeDir: r.Committee}
 	net.isNew = !exists(net.clientDir)
-	cfg := client.Config{Signer: n.home.signer, Token: token, Dir: net.clientDir, Host: n.host}
+	cfg := client.Config{Signer: n.home.signer, Token: token, Dir: net.clientDir, Host: n.host, Imports: imports}
 	if r.Committee != "" {
-		if net.committee, err = replica.OpenEmbedded(n.home.path(r.Committee), n.log); err != nil {
+		switch net.committee, err = replica.OpenEmbedded(n.home.path(r.Committee), n.log); {
+		case err == nil:
+			n.ingress.Add(net.committee)
+			cfg.Ingress = n.ingress
+		case token.Descriptor.Epoch > 0:
+			n.log.Warn("the committee that this device handed over from cannot serve its handoff", "err", err)
+		case !n.recovering || !errors.Is(err, ErrQuarantined):
 			return nil, err
 		}
-		n.ingress.Add(net.committee)
-		cfg.Ingress = n.ingress
 	}
 	if net.client, err = client.Open(cfg); err != nil {
 		return nil, errors.Join(err, net.close())
@@ -102,13 +106,21 @@ func (n *Node) release(net *Network) error {
 }
 
 // networkOf returns the network of a token. The caller keeps or releases it.
-func (n *Node) networkOf(token wire.Token) (*Network, error) {
+func (n *Node) networkOf(ctx context.Context, token wire.Token) (*Network, error) {
 	net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == token.Descriptor.Network })
-	switch {
-	case net == nil:
+	if net == nil {
 		return n.openNetwork(networkRecord{Token: wire.FormatText(token)})
-	case net.client.Token().Descriptor != token.Descriptor:
-		return nil, fmt.Errorf("network %.12s has another committee than this home knows; ask its admin for a new ticket", token.Descriptor.Network)
+	}
+	// A token of an earlier epoch teaches nothing, and one of a later must be led to from here.
+	if known := net.client.Status().Epoch; token.Descriptor.Epoch > known {
+		if err := net.client.Follow(ctx, token.Ingresses); err != nil {
+			return nil, err
+		}
+	} else if token.Descriptor.Epoch < known {
+		return net, nil
+	}
+	if !net.client.Knows(wire.ID(token.Descriptor)) {
+		return nil, fmt.Errorf("network %.12s has another committee than this home knows, and no handover leads to it; check that it is running", token.Descriptor.Network)
 	}
 	return net, nil
 }
@@ -122,12 +134,12 @@ func (net *Network) isNamed(name string) bool {
 
 // chooseNetwork returns the network that a token or the start of an id names. With
 // neither it is the one that this device founded last, or a new one.
-func (n *Node) chooseNetwork(name string) (*Network, error) {
+func (n *Node) chooseNetwork(ctx context.Context, name string) (*Network, error) {
 	if name == "" {
 		if net := n.founded(); net != nil {
 			return net, nil
 		}
-		return n.found()
+		return n.found(nil, nil)
 	}
 	if net, err := n.Network(name); err == nil {
 		return net, nil
@@ -136,22 +148,55 @@ func (n *Node) chooseNetwork(name string) (*Network, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the network is not the id of one that `copse status` lists, and %w", err)
 	}
-	return n.networkOf(token)
+	return n.networkOf(ctx, token)
 }
 
-// found starts a network whose committee is embedded in this node. Each attempt has
-// a directory of its own, so none ever reuses or removes a signer's journal.
-func (n *Node) found() (*Network, error) {
-	dir, err := os.MkdirTemp(n.home.dir, committeePrefix)
+// found starts a network on four operators' cards, or with nil on a committee that is
+// embedded in this node. A recovered one has its token amended, and imports.
+func (n *Node) found(cards *[wire.Voters]Card, amend func(wire.Token) wire.Token, imports ...wire.Import) (*Network, error) {
+	recovery := wire.GenerateSigner()
+	var r networkRecord
+	var token wire.Token
+	var err error
+	if cards == nil {
+		token, r.Committee, err = n.embed(recovery.Key(), amend)
+	} else {
+		// The committee's time never runs behind its bootstrap time, and this
+		// device's clock may be ahead of the replicas'. Zero is safe on any.
+		token, err = wire.NewToken(wire.Succession{Cards: *cards}.Voters(), n.ID(), recovery.Key(), 0, cards[:])
+		if err == nil && amend != nil {
+			token = amend(token)
+		}
+	}
+	if err == nil {
+		err = writeKey(n.home.path(recoveryFile(token.Descriptor.Network)), recovery)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("found a network: %w", err)
+	}
+	r.Token = wire.FormatText(token)
+	net, err := n.openNetwork(r, imports...)
 	if err != nil {
 		return nil, err
 	}
-	recovery := wire.GenerateSigner()
-	token, err := replica.Found(dir, n.ID(), recovery.Key())
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("found a network: %w", err), os.RemoveAll(dir))
+	if err := n.keep(net); err != nil {
+		return nil, errors.Join(err, net.close())
 	}
-	return n.addNetwork(token, recovery, filepath.Base(dir))
+	return net, nil
+}
+
+// embed makes a committee. Each attempt has a directory of its own, so none ever
+// reuses or removes a signer's journal.
+func (n *Node) embed(recovery wire.Key, amend func(wire.Token) wire.Token) (_ wire.Token, name string, _ error) {
+	dir, err := os.MkdirTemp(n.home.dir, committeePrefix)
+	if err != nil {
+		return wire.Token{}, "", err
+	}
+	token, err := replica.FoundAs(dir, n.ID(), recovery, amend)
+	if err != nil {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return token, filepath.Base(dir), err
 }
 
 // A Card is a replica's key and addresses.
@@ -176,41 +221,15 @@ func ParseCards(texts []string) (cards [wire.Voters]Card, err error) {
 // CreateNetwork founds a network on four operators' replicas, with this device as its
 // first admin. It asks nobody: the replicas learn of it from its token.
 func (n *Node) CreateNetwork(ctx context.Context, cards [wire.Voters]Card) (*Network, error) {
-	return change(ctx, n, func(context.Context) (*Network, error) {
-		var voters [wire.Voters]wire.Key
-		for i, card := range cards {
-			voters[i] = card.Key
-		}
-		// The committee's time never runs behind its bootstrap time, and this
-		// device's clock may be ahead of the replicas'. Zero is safe on any.
-		recovery := wire.GenerateSigner()
-		token, err := wire.NewToken(voters, n.ID(), recovery.Key(), 0, cards[:])
-		if err != nil {
-			return nil, fmt.Errorf("create a network: %w", err)
-		}
-		return n.addNetwork(token, recovery, "")
-	})
-}
-
-// addNetwork keeps a network that this device has just founded, and its recovery key.
-func (n *Node) addNetwork(token wire.Token, recovery wire.Signer, committeeDir string) (*Network, error) {
-	if err := writeKey(n.home.path(recoveryFile(token.Descriptor.Network)), recovery); err != nil {
-		return nil, err
-	}
-	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token), Committee: committeeDir})
-	if err != nil {
-		return nil, err
-	}
-	if err := n.keep(net); err != nil {
-		return nil, errors.Join(err, net.close())
-	}
-	return net, nil
+	return change(ctx, n, func(context.Context) (*Network, error) { return n.found(&cards, nil) })
 }
 
 // Network returns the home's network that a token or the start of an id names. With
 // neither it is the only one, or else the one that this device founded last.
 func (n *Node) Network(name string) (*Network, error) {
-	named := slices.DeleteFunc(n.allNetworks(), func(net *Network) bool { return !net.isNamed(name) })
+	named := slices.DeleteFunc(n.allNetworks(), func(net *Network) bool {
+		return !net.isNamed(name) || name == "" && net.client.Status().Replaced
+	})
 	switch {
 	case len(named) == 1:
 		return named[0], nil
@@ -225,5 +244,9 @@ func (n *Node) Network(name string) (*Network, error) {
 }
 
 func (n *Node) founded() *Network {
-	return n.findNetwork(func(t wire.Token) bool { return t.Governance.Admin == n.ID() })
+	net := n.findNetwork(func(t wire.Token) bool { return t.Governance.Admin == n.ID() })
+	if net != nil && net.client.Status().Replaced {
+		return nil
+	}
+	return net
 }

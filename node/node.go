@@ -59,6 +59,8 @@ type Config struct {
 	// Accept is the token or ticket that [Node.Accept] is about to be given. It lets
 	// a home open although its record of that network is lost.
 	Accept string
+	// Recover opens the node even if an embedded committee is quarantined, for [Node.Recover].
+	Recover bool
 	// Log defaults to none.
 	Log *slog.Logger
 }
@@ -71,6 +73,8 @@ type Node struct {
 	data     *store.DB
 	ingress  *replica.Ingress
 	exchange *space.Exchange
+
+	recovering bool
 
 	// life ends at Close, and with it every change.
 	life context.Context
@@ -125,6 +129,8 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 	n.parts = append(n.parts, n.data)
 	n.ingress = replica.NewIngress(n.host)
 	n.parts = append(n.parts, n.ingress)
+	n.ingress.Relay(n.relayHandover)
+	n.recovering = cfg.Recover
 	for _, r := range n.home.read().Networks {
 		net, err := n.openNetwork(r)
 		if errors.Is(err, client.ErrFloorLost) && cfg.Accept != "" {
@@ -133,7 +139,9 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 		if err != nil {
 			return err
 		}
+		n.mu.Lock() // The ingress is already answering.
 		n.networks = append(n.networks, net)
+		n.mu.Unlock()
 	}
 
 	if n.exchange, err = space.NewExchange(n.host, n.log); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -41,7 +42,7 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 			return n.addFolder(had.network, folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().folder(had.id).Ticket}, settings.Name)
 		}
 
-		net, err := n.chooseNetwork(opts.Network)
+		net, err := n.chooseNetwork(ctx, opts.Network)
 		if err != nil {
 			return nil, err
 		}
@@ -86,7 +87,13 @@ func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOpt
 		if err != nil {
 			return nil, fmt.Errorf("join: %w", err)
 		}
-		net, err := n.networkOf(token)
+		if had != nil && had.network.client.Network() != token.Descriptor.Network {
+			return nil, fmt.Errorf("join: %w", space.ErrOtherNetwork)
+		}
+		if err := space.CheckNetwork(n.data, ticket.Space, token.Descriptor.Network); err != nil {
+			return nil, fmt.Errorf("join: %w", err)
+		}
+		net, err := n.networkOf(ctx, token)
 		if err != nil {
 			return nil, err
 		}

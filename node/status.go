@@ -93,6 +93,9 @@ func (n *Node) Status() Status {
 		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Warnings: []string{},
 	}
 	for _, net := range n.allNetworks() {
+		if net.client.Status().Replaced && n.findFolder(func(f *Folder) bool { return f.network == net }) == nil {
+			continue
+		}
 		status := net.Status()
 		if status.RecoveryKey != "" {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("the recovery key would be lost with this device: move %s somewhere safe", status.RecoveryKey))
@@ -119,7 +122,7 @@ func (n *Node) Status() Status {
 // Status describes the network as this device last saw it.
 func (net *Network) Status() NetworkStatus {
 	at := net.client.Status()
-	s := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil}
+	s := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil && at.Epoch == 0}
 	if path := net.node.home.path(recoveryFile(at.Network)); exists(path) {
 		s.RecoveryKey = path
 	}

@@ -62,6 +62,7 @@ type Client struct {
 	turn      chan struct{} // held by the one running mutation
 	files     sync.Mutex    // of an audit, or of a successor
 	importing atomic.Bool
+	replaced  atomic.Bool
 
 	session [16]byte
 	boot    func() time.Duration
@@ -110,7 +111,7 @@ func open(cfg Config, disk store.Disk, boot func() time.Duration) (*Client, erro
 	if err != nil {
 		return nil, fmt.Errorf("open the floor in %s: %w", cfg.Dir, err)
 	}
-	if err := c.openImports(cfg.Imports); err != nil {
+	if err := c.openRecovery(cfg.Imports); err != nil {
 		return nil, errors.Join(err, c.ledger.close())
 	}
 	token, _ := c.epochs.Chain().Token(c.ledger.read().Scope.Epoch)
@@ -180,6 +181,7 @@ type Status struct {
 	Generation uint64
 	Signers    []wire.Key // of the floor's statement
 
+	Replaced    bool          // a recovered network has been accepted in its place
 	Outstanding bool          // a mutation's outcome is not known yet
 	Restored    bool          // mutations fail with ErrRestored until Fence
 	Closed      []Closed      // the last mutations that fences closed
@@ -191,7 +193,7 @@ func (c *Client) Status() Status {
 	e := c.ledger.read()
 	s := Status{
 		Network: c.Network(), Epoch: e.Scope.Epoch, Generation: e.Floor.Generation,
-		Outstanding: e.Outstanding != nil, Restored: e.Restored, Closed: slices.Clone(e.Closed), Claims: slices.Clone(e.Claims),
+		Replaced: c.replaced.Load(), Outstanding: e.Outstanding != nil, Restored: e.Restored, Closed: slices.Clone(e.Closed), Claims: slices.Clone(e.Claims),
 	}
 	if e.Witness != nil {
 		s.Height = e.Witness.Statement.Height

@@ -55,7 +55,9 @@ func (c *Client) AcceptSuccessor(ctx context.Context, token wire.Token) error {
 	case slices.Contains(names, rivalFile):
 		return ErrRivalRecovery
 	case !slices.Contains(names, successorFile):
-		return store.Put(disk, successorFile, wire.MustEncode(signed))
+		err := store.Put(disk, successorFile, wire.MustEncode(signed))
+		c.replaced.Store(err == nil)
+		return err
 	}
 	stored, err := store.ReadAll(disk, successorFile)
 	if err != nil {
@@ -88,9 +90,9 @@ func (c *Client) firstEpoch(ctx context.Context, token wire.Token) (wire.Token, 
 	return first, nil
 }
 
-// openImports stores a recovered network's imports if they are given, and notes whether any are to run.
-// The first is written last and removed first, so that it stands for them all.
-func (c *Client) openImports(imports []wire.Import) error {
+// openRecovery stores a recovered network's imports if they are given, and notes what the files say.
+// The first import is written last and removed first, so that it stands for them all.
+func (c *Client) openRecovery(imports []wire.Import) error {
 	for i, op := range slices.Backward(imports) {
 		if err := store.Put(c.ledger.disk, importPrefix+strconv.Itoa(i), wire.MustEncode(op)); err != nil {
 			return err
@@ -98,6 +100,7 @@ func (c *Client) openImports(imports []wire.Import) error {
 	}
 	names, err := c.ledger.disk.List()
 	c.importing.Store(slices.Contains(names, importPrefix+"0"))
+	c.replaced.Store(slices.Contains(names, successorFile))
 	return err
 }
 

@@ -25,7 +25,7 @@ func memberDir(dir string, i int) string { return filepath.Join(dir, strconv.Ito
 // one ingress is the founder's device, whose addresses an Ingress fills in. If it is interrupted it
 // can be called again.
 func Found(dir string, founder, recovery wire.Key) (wire.Token, error) {
-	return FoundAs(dir, founder, recovery, func(t wire.Token) wire.Token { return t })
+	return FoundAs(dir, founder, recovery, nil)
 }
 
 // FoundAs is Found for a network whose token needs amending, as a recovered one's does.
@@ -46,7 +46,9 @@ func FoundAs(dir string, founder, recovery wire.Key, amend func(wire.Token) wire
 	if err != nil {
 		return wire.Token{}, err
 	}
-	token = amend(token)
+	if amend != nil {
+		token = amend(token)
+	}
 	return token, errors.Join(store.WriteFile(path, wire.MustEncode(token)), store.SyncDir(filepath.Dir(dir)))
 }
 

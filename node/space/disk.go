@@ -27,6 +27,7 @@ const (
 	drafts   table = "d" // by number: a draft
 	contacts table = "m" // by device: a contactRecord
 	summary  table = "s" // one summaryRecord
+	binding  table = "n" // the id of the network
 )
 
 // disk is a space's part of the datastore.

@@ -16,6 +16,9 @@ type summaryRecord struct {
 
 // load reads the space's records and replays its changes, before any worker runs.
 func (s *Space) load() error {
+	if err := s.disk.bind(s.client.Network()); err != nil {
+		return err
+	}
 	summaries, _, err := load[summaryRecord](s.disk, summary)
 	if err != nil {
 		return err
