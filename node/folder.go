@@ -49,7 +49,7 @@ func (f *Folder) start() error {
 		Space:  f.space,
 		Index:  namespace.Wrap(f.node.data, ds.NewKey("folder").ChildString(f.id.String())),
 		Device: f.node.home.read().deviceName(),
-		Log:    f.node.log.With("folder", f.path),
+		Log:    f.node.log,
 	})
 	f.files.Store(files)
 	return err

@@ -129,18 +129,25 @@ func (h *home) load() (err error) {
 }
 
 func readRecord(dir string) (r record, text []byte, err error) {
-	if text, err = os.ReadFile(filepath.Join(dir, recordFile)); err != nil {
-		return r, nil, err
+	text, err = readVersioned(filepath.Join(dir, recordFile), &r, &r.Format)
+	return r, text, err
+}
+
+// readVersioned reads a JSON file into a record, of which format is a field.
+func readVersioned[T any](path string, record *T, format *int) ([]byte, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
 	}
-	// A later format may give a field another type, which leaves Format readable.
-	err = json.Unmarshal(text, &r)
+	// A later format may give another field another type, which leaves this one readable.
+	err = json.Unmarshal(text, record)
 	switch {
-	case r.Format > homeFormat:
-		return r, nil, fmt.Errorf("it has format %d and this program reads format %d: upgrade copse", r.Format, homeFormat)
+	case *format > homeFormat:
+		return nil, fmt.Errorf("%s has format %d and this program reads format %d: upgrade copse", path, *format, homeFormat)
 	case err != nil:
-		return r, nil, fmt.Errorf("%s is damaged: %w", recordFile, err)
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}
-	return r, text, nil
+	return text, nil
 }
 
 func (h *home) take() error {

@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"slices"
 	"sync"
 
 	"github.com/libp2p/go-libp2p/core/host"
@@ -178,10 +177,7 @@ func (n *Node) closeParts() error {
 	for _, net := range n.networks {
 		errs = append(errs, n.keep(net), net.close())
 	}
-	for _, part := range slices.Backward(n.parts) {
-		errs = append(errs, part.Close())
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, closeAll(n.parts))...)
 }
 
 // change runs a step that changes what the home holds, alone, and not past Close.

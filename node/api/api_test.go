@@ -20,7 +20,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func serve(t *testing.T, home string) (*node.Node, *Server, *Client) {
+func start(t *testing.T, home string) (*node.Node, *Server, *Client) {
 	t.Helper()
 	n, err := node.Open(t.Context(), node.Config{Home: home, Settings: node.Settings{Listen: p2p.Loopback()}})
 	check(t, err)
@@ -37,7 +37,7 @@ func TestTheSocketIsPrivateAndInTheHomeHoweverDeep(t *testing.T) {
 	for _, name := range []string{"home", strings.Repeat("deep/", 40)} {
 		home := filepath.Join(t.TempDir(), name)
 		check(t, os.MkdirAll(filepath.Join(home, socketDir), 0o777))
-		n, server, client := serve(t, home)
+		n, server, client := start(t, home)
 		if status, err := Status.Do(t.Context(), client, Nothing{}); err != nil || status.Device.ID != n.ID() {
 			t.Errorf("got %+v, %v", status, err)
 		}
@@ -56,7 +56,7 @@ func TestTheSocketIsPrivateAndInTheHomeHoweverDeep(t *testing.T) {
 }
 
 func TestErrorsKeepTheirCauseOnBothTransports(t *testing.T) {
-	n, _, socket := serve(t, t.TempDir())
+	n, _, socket := start(t, t.TempDir())
 	in := In{t.TempDir()}
 	_, err := Share.Do(t.Context(), socket, ShareRequest{In: in})
 	check(t, err)
@@ -84,7 +84,7 @@ var (
 )
 
 func TestCloseEndsACallThatIsUnderWay(t *testing.T) {
-	_, server, client := serve(t, t.TempDir())
+	_, server, client := start(t, t.TempDir())
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	result := make(chan error)

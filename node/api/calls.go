@@ -22,7 +22,7 @@ type In struct {
 	Dir string `json:"dir"`
 }
 
-func (in In) folder(n *node.Node) (*node.Folder, error) { return n.Folder(in.Dir) }
+func (in In) find(n *node.Node) (*node.Folder, error) { return n.Folder(in.Dir) }
 
 // Status describes the node.
 var Status = define("status", func(_ context.Context, n *node.Node, _ Nothing) (node.Status, error) {

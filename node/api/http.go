@@ -18,12 +18,19 @@ const maxRequestBytes = 1 << 20
 // A Call is one thing that a node can be asked.
 type Call[Request, Result any] struct{ path string }
 
-// handlers is filled by define, before main starts.
-var handlers = map[string]func(*node.Node, http.ResponseWriter, *http.Request){}
+// nodeCalls is filled by define, before main starts.
+var nodeCalls []func(*http.ServeMux, *node.Node)
 
 func define[Request, Result any](name string, run func(context.Context, *node.Node, Request) (Result, error)) Call[Request, Result] {
 	call := Call[Request, Result]{"/v1/" + name}
-	handlers[call.path] = func(n *node.Node, w http.ResponseWriter, r *http.Request) {
+	nodeCalls = append(nodeCalls, func(mux *http.ServeMux, n *node.Node) {
+		call.handle(mux, func(ctx context.Context, request Request) (Result, error) { return run(ctx, n, request) })
+	})
+	return call
+}
+
+func (call Call[Request, Result]) handle(mux *http.ServeMux, run func(context.Context, Request) (Result, error)) {
+	mux.HandleFunc("POST "+call.path, func(w http.ResponseWriter, r *http.Request) {
 		var request Request
 		decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
 		decoder.DisallowUnknownFields() // A newer command's option must not be dropped in silence.
@@ -31,7 +38,7 @@ func define[Request, Result any](name string, run func(context.Context, *node.No
 			respond(w, http.StatusBadRequest, callError{Message: fmt.Sprintf("the daemon cannot read the request: %v; %s", err, restartAdvice)})
 			return
 		}
-		result, err := run(r.Context(), n, request)
+		result, err := run(r.Context(), request)
 		if errors.Is(err, context.Canceled) {
 			err = node.ErrClosed // Had the caller cancelled, it would not be listening.
 		}
@@ -40,22 +47,22 @@ func define[Request, Result any](name string, run func(context.Context, *node.No
 			return
 		}
 		respond(w, http.StatusOK, result)
-	}
-	return call
+	})
 }
 
-type inFolder interface {
-	folder(*node.Node) (*node.Folder, error)
+// A target is the part of a request that names a folder or a network.
+type target[T any] interface {
+	find(*node.Node) (T, error)
 }
 
-// defineIn is define for a call on one folder.
-func defineIn[Request inFolder, Result any](name string, run func(context.Context, *node.Folder, Request) (Result, error)) Call[Request, Result] {
+// defineIn is define for a call on the target of its request.
+func defineIn[T any, Request target[T], Result any](name string, run func(context.Context, T, Request) (Result, error)) Call[Request, Result] {
 	return define(name, func(ctx context.Context, n *node.Node, request Request) (result Result, err error) {
-		f, err := request.folder(n)
+		found, err := request.find(n)
 		if err != nil {
 			return result, err
 		}
-		return run(ctx, f, request)
+		return run(ctx, found, request)
 	})
 }
 
@@ -70,8 +77,8 @@ const restartAdvice = "restart it if it is older than this command"
 // Handler serves every call. It authenticates nobody: that is its listener's job.
 func Handler(n *node.Node) http.Handler {
 	mux := http.NewServeMux()
-	for path, handle := range handlers {
-		mux.HandleFunc("POST "+path, func(w http.ResponseWriter, r *http.Request) { handle(n, w, r) })
+	for _, add := range nodeCalls {
+		add(mux, n)
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		respond(w, http.StatusNotFound, callError{Message: fmt.Sprintf("the daemon has no call %q; %s", r.URL.Path, restartAdvice)})

@@ -34,15 +34,27 @@ type Server struct {
 }
 
 // Serve starts a server. Close it before the node.
-func Serve(n *node.Node) (*Server, error) {
-	s := &Server{dir: filepath.Join(n.Home(), socketDir)}
+func Serve(n *node.Node) (*Server, error) { return serve(n.Home(), Handler(n)) }
+
+// ServeReplica starts a server of [ReplicaStatus] alone. [Dial] finds it at [node.ReplicaDir].
+func ServeReplica(r *node.Replica) (*Server, error) {
+	mux := http.NewServeMux()
+	ReplicaStatus.handle(mux, func(context.Context, Nothing) (node.ReplicaStatus, error) { return r.Status(), nil })
+	return serve(r.Dir(), mux)
+}
+
+// ReplicaStatus describes a running replica.
+var ReplicaStatus = Call[Nothing, node.ReplicaStatus]{"/v1/replica"}
+
+func serve(home string, handler http.Handler) (*Server, error) {
+	s := &Server{dir: filepath.Join(home, socketDir)}
 	listener, err := s.listen()
 	if err != nil {
 		return nil, fmt.Errorf("open the daemon's socket: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancel = cancel
-	s.http.Handler = Handler(n)
+	s.http.Handler = handler
 	s.http.BaseContext = func(net.Listener) context.Context { return ctx }
 	s.serving.Go(func() { _ = s.http.Serve(listener) }) // It retries until Close.
 	return s, nil
@@ -55,7 +67,7 @@ func (s *Server) listen() (*net.UnixListener, error) {
 	if err := os.Chmod(s.dir, 0o700); err != nil {
 		return nil, err
 	}
-	// The node holds the home's lock, so a socket here is a dead daemon's.
+	// The caller holds the directory's lock, so a socket here is a dead daemon's.
 	if err := s.unlink(); err != nil {
 		return nil, err
 	}

@@ -1,0 +1,177 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// On names a network as [node.Node.Network] does.
+type On struct {
+	Network string `json:"network"`
+}
+
+func (on On) find(n *node.Node) (*node.Network, error) { return n.Network(on.Network) }
+
+// Network describes a network, with its token.
+type Network struct {
+	node.NetworkStatus
+	Token string `json:"token"`
+}
+
+func describe(net *node.Network, err error) (Network, error) {
+	if err != nil {
+		return Network{}, err
+	}
+	return Network{net.Status(), net.Token()}, nil
+}
+
+// CreateNetwork is [node.Node.CreateNetwork], given the cards' texts.
+var CreateNetwork = define("create-network", func(ctx context.Context, n *node.Node, texts []string) (Network, error) {
+	cards, err := node.ParseCards(texts)
+	if err != nil {
+		return Network{}, err
+	}
+	return describe(n.CreateNetwork(ctx, cards))
+})
+
+// Accept is [node.Node.Accept].
+var Accept = define("accept", func(ctx context.Context, n *node.Node, text string) (Network, error) {
+	return describe(n.Accept(ctx, text))
+})
+
+// Token is [node.Network.Token].
+var Token = defineIn("token", func(_ context.Context, net *node.Network, _ On) (Network, error) {
+	return describe(net, nil)
+})
+
+// Check is [node.Network.Check].
+var Check = defineIn("check", func(ctx context.Context, net *node.Network, _ On) (node.Health, error) {
+	return net.Check(ctx)
+})
+
+// Audit is [node.Network.Audit], with each record as [wire.Inspect] describes it.
+var Audit = defineIn("audit", func(ctx context.Context, net *node.Network, _ On) ([]json.RawMessage, error) {
+	records, err := net.Audit(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described := make([]json.RawMessage, len(records)) // Decoded, a 64-bit number would be rounded.
+	for i, r := range records {
+		fields, err := wire.Inspect(wire.MustEncode(r), nil)
+		if err == nil {
+			described[i], err = json.Marshal(fields)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return described, nil
+})
+
+// RegisterRequest asks for [Register].
+type RegisterRequest struct {
+	On
+	Application string     `json:"application"`
+	Actions     []string   `json:"actions"`
+	Services    []wire.Key `json:"services"`
+}
+
+// Register is [node.Network.Register].
+var Register = defineIn("register", func(ctx context.Context, net *node.Network, r RegisterRequest) (Nothing, error) {
+	return Nothing{}, net.Register(ctx, r.Application, r.Actions, r.Services)
+})
+
+// WithdrawRequest asks for [Withdraw].
+type WithdrawRequest struct {
+	On
+	Application string    `json:"application"`
+	Service     *wire.Key `json:"service"`
+}
+
+// Withdraw is [node.Network.Withdraw].
+var Withdraw = defineIn("withdraw", func(ctx context.Context, net *node.Network, r WithdrawRequest) (Nothing, error) {
+	return Nothing{}, net.Withdraw(ctx, r.Application, r.Service)
+})
+
+// AccessRequest is about one device's access. Device is a whole id, or names a member of a folder.
+type AccessRequest struct {
+	On
+	node.Access
+	Device string `json:"device"`
+}
+
+// An access is an [AccessRequest] with its names looked up.
+type access struct {
+	*node.Network
+	device wire.Key
+}
+
+func (r AccessRequest) lookUp(ctx context.Context, n *node.Node) (a access, err error) {
+	if a.Network, err = r.find(n); err != nil || a.device.UnmarshalText([]byte(r.Device)) == nil {
+		return a, err
+	}
+	member, err := node.FindDevice(ctx, n.Folders(), r.Device)
+	a.device = member.ID
+	return a, err
+}
+
+// GrantRequest asks for [Grant].
+type GrantRequest struct {
+	AccessRequest
+	node.GrantOptions
+	// Revoke is [node.Network.RevokeGrant].
+	Revoke bool `json:"revoke"`
+}
+
+// Grant is [node.Network.Grant].
+var Grant = define("grant", func(ctx context.Context, n *node.Node, r GrantRequest) (Nothing, error) {
+	a, err := r.lookUp(ctx, n)
+	switch {
+	case err != nil:
+		return Nothing{}, err
+	case r.Revoke:
+		return Nothing{}, a.RevokeGrant(ctx, a.device, r.Access)
+	}
+	return Nothing{}, a.Grant(ctx, a.device, r.Access, r.GrantOptions)
+})
+
+// Challenge is [node.Network.Challenge].
+var Challenge = define("challenge", func(ctx context.Context, n *node.Node, r AccessRequest) ([]byte, error) {
+	a, err := r.lookUp(ctx, n)
+	if err != nil {
+		return nil, err
+	}
+	return a.Challenge(ctx, a.device, r.Access)
+})
+
+// AuthoriseRequest asks for [Authorise].
+type AuthoriseRequest struct {
+	On
+	node.Access
+	Service   wire.Key `json:"service"`
+	Challenge []byte   `json:"challenge"`
+}
+
+// Authorise is [node.Network.Authorise] or, with no challenge, [node.Network.CheckAccess].
+var Authorise = defineIn("authorise", func(ctx context.Context, net *node.Network, r AuthoriseRequest) ([]byte, error) {
+	if r.Challenge == nil {
+		return nil, net.CheckAccess(ctx, r.Access)
+	}
+	return net.Authorise(ctx, r.Service, r.Access, r.Challenge)
+})
+
+// PermitRequest asks for [CheckPermit].
+type PermitRequest struct {
+	On
+	Challenge []byte `json:"challenge"`
+	Answer    []byte `json:"answer"`
+}
+
+// CheckPermit is [node.Network.Permit]. The caller is to act at once.
+var CheckPermit = defineIn("permit", func(ctx context.Context, net *node.Network, r PermitRequest) (Nothing, error) {
+	_, err := net.Permit(ctx, r.Challenge, r.Answer)
+	return Nothing{}, err
+})

@@ -1,0 +1,104 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// RoleRequest asks for [SetRole]. Device is a name, or the start of an id.
+type RoleRequest struct {
+	In
+	Device string `json:"device"`
+	Role   string `json:"role"`
+}
+
+// SetRole is [node.Space.SetRole]. It returns the member with its new role.
+var SetRole = defineIn("role", func(ctx context.Context, f *node.Folder, r RoleRequest) (node.Member, error) {
+	role, err := wire.ParseRole(r.Role)
+	if err != nil {
+		return node.Member{}, err
+	}
+	member, err := node.FindDevice(ctx, []*node.Folder{f}, r.Device)
+	if err != nil {
+		return node.Member{}, err
+	}
+	member.Role = role.String()
+	return member, f.SetRole(ctx, member.ID, role)
+})
+
+// RevokeRequest asks for [Revoke]. Device is a name, or the start of an id.
+type RevokeRequest struct {
+	In
+	node.RevokeOptions
+	Device     string `json:"device"`
+	AllFolders bool   `json:"all_folders"`
+}
+
+// Revoked is a device, and a folder in which it had a role.
+type Revoked struct {
+	ID     wire.Key `json:"id"`
+	Name   string   `json:"name"`
+	Role   string   `json:"role"`
+	Folder string   `json:"folder"`
+}
+
+// Revoke is [node.Space.Revoke]. A folder that fails does not keep it from the others.
+var Revoke = define("revoke", func(ctx context.Context, n *node.Node, r RevokeRequest) ([]Revoked, error) {
+	folders := n.Folders()
+	if !r.AllFolders {
+		f, err := r.find(n)
+		if err != nil {
+			return nil, err
+		}
+		folders = []*node.Folder{f}
+	}
+	device, err := node.FindDevice(ctx, folders, r.Device)
+	if err != nil {
+		return nil, err
+	}
+	revoked := []Revoked{}
+	var failed error
+	for _, f := range folders {
+		members, err := f.Revoke(ctx, device.ID, r.RevokeOptions)
+		if err != nil {
+			failed = errors.Join(failed, fmt.Errorf("revoke %s in %s: %w", device.Name, f.Path(), err))
+		}
+		for _, m := range members {
+			revoked = append(revoked, Revoked{m.ID, m.Name, m.Role, f.Path()})
+		}
+	}
+	if failed != nil && len(revoked) > 0 && !r.DryRun {
+		failed = fmt.Errorf("%w (it is revoked in the other folders)", failed)
+	}
+	return revoked, failed
+})
+
+// Pause is [node.Folder.Pause].
+var Pause = defineIn("pause", func(ctx context.Context, f *node.Folder, _ In) (node.FolderStatus, error) {
+	return statusOf(f, f.Pause(ctx))
+})
+
+// Resume is [node.Folder.Resume].
+var Resume = defineIn("resume", func(ctx context.Context, f *node.Folder, _ In) (node.FolderStatus, error) {
+	return statusOf(f, f.Resume(ctx))
+})
+
+// LeaveRequest asks for [Leave].
+type LeaveRequest struct {
+	In
+	// Force is [node.Folder.Forget].
+	Force bool `json:"force"`
+}
+
+// Leave is [node.Folder.Leave]. It returns the folder as it was.
+var Leave = defineIn("leave", func(ctx context.Context, f *node.Folder, r LeaveRequest) (node.FolderStatus, error) {
+	status := f.Status()
+	if r.Force {
+		return status, f.Forget(ctx)
+	}
+	return status, f.Leave(ctx)
+})
