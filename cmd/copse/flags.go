@@ -17,6 +17,7 @@ import (
 
 	"github.com/copse-p2p/copse/node"
 	"github.com/copse-p2p/copse/node/api"
+	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 func (c *cli) commonFlags(flags *pflag.FlagSet) {
@@ -29,9 +30,19 @@ func (c *cli) commonFlags(flags *pflag.FlagSet) {
 
 // daemonFlags are those of the commands that can become the daemon.
 func (c *cli) daemonFlags(flags *pflag.FlagSet) {
-	flags.Func("announce", "also tell others to dial `MULTIADDR`,... or \"none\"; remembered", addresses(&c.settings.Announce, "none"))
+	c.announceFlag(flags)
 	flags.BoolFunc("mdns", "find members on the local network; remembered until --mdns=false", option(&c.settings.MDNS))
 	flags.BoolFunc("portmap", "ask the router to forward the port; remembered until --portmap=false", option(&c.settings.PortMap))
+}
+
+func (c *cli) announceFlag(flags *pflag.FlagSet) {
+	flags.Func("announce", "also tell others to dial `MULTIADDR`,... or \"none\"; remembered", addresses(&c.settings.Announce, "none"))
+}
+
+// networkFlag gives a command, and those below it, the choice of a network.
+func networkFlag(cmd *cobra.Command, on *api.On) *cobra.Command {
+	cmd.PersistentFlags().StringVar(&on.Network, "network", "", "the network's `ID|TOKEN` (default: the only one, or this device's own)")
+	return cmd
 }
 
 func (c *cli) readEnvironment(cmd *cobra.Command) error {
@@ -59,6 +70,20 @@ func addresses(into *[]ma.Multiaddr, empty string) func(string) error {
 				return errors.New("an address looks like /ip4/192.0.2.7/tcp/4100 or /dns/example.org/udp/4100/quic-v1")
 			}
 			*into = append(*into, addr)
+		}
+		return nil
+	}
+}
+
+// keys parses a list of keys in hex.
+func keys(into *[]wire.Key) func(string) error {
+	return func(list string) error {
+		for text := range strings.SplitSeq(list, ",") {
+			var key wire.Key
+			if err := key.UnmarshalText([]byte(text)); err != nil {
+				return err
+			}
+			*into = append(*into, key)
 		}
 		return nil
 	}
@@ -93,6 +118,8 @@ func (d *duration) Set(text string) error {
 
 func (d *duration) String() string {
 	switch t := time.Duration(*d); {
+	case t == 0:
+		return "0"
 	case t%day == 0:
 		return fmt.Sprintf("%dd", t/day)
 	case t%time.Minute == 0:

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -14,16 +13,9 @@ import (
 )
 
 func (c *cli) inspectCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "inspect op|object|record",
-		Short: "Decode an op or a record, or derive an object's id",
-		Long:  `Prints JSON, and needs no home. Bytes that are not well formed give exit code 1.`,
-		// Without a body, cobra would take a wrong subcommand for a plea for help.
-		Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return errors.New("say what to inspect") },
-	}
-	cmd.AddCommand(c.inspectOpCommand(), c.inspectObjectCommand(), c.inspectRecordCommand())
-	return cmd
+	return family("inspect", "Decode an op or a record, or derive an object's id",
+		"Prints JSON, and needs no home. Bytes that are not well formed give exit code 1.",
+		c.inspectOpCommand(), c.inspectObjectCommand(), c.inspectRecordCommand())
 }
 
 func parseHex(text string) ([]byte, error) {
@@ -135,17 +127,10 @@ func (c *cli) inspectRecordCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Func("voters", "verify a QC against the four `KEY`s, in hex and separated by commas", func(list string) error {
-		keys := strings.Split(list, ",")
-		if len(keys) != wire.Voters {
+		if strings.Count(list, ",") != wire.Voters-1 {
 			return fmt.Errorf("a committee has %d voters", wire.Voters)
 		}
-		voters = make([]wire.Key, len(keys))
-		for i, key := range keys {
-			if err := voters[i].UnmarshalText([]byte(key)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return keys(&voters)(list)
 	})
 	return cmd
 }

@@ -48,6 +48,7 @@ type cli struct {
 	json     bool
 	verbose  bool
 	settings node.Settings
+	accepted string // the token or ticket of `network accept`
 
 	parsed bool // any error from here on is not the command line's
 }
@@ -103,11 +104,32 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
 	root.SetOut(c.stdout)
 	root.SetErr(c.stderr)
 	c.commonFlags(root.PersistentFlags())
-	root.AddCommand(
-		c.shareCommand(), c.inviteCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
-		c.conflictsCommand(), c.resolveCommand(), c.membersCommand(), c.inspectCommand(), c.versionCommand(),
-	)
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	group("Folders:", c.shareCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
+		c.conflictsCommand(), c.resolveCommand(), c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
+	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand())
+	group("Operators:", c.replicaCommand(), c.networkCommand())
+	root.AddCommand(c.inspectCommand(), c.versionCommand())
+	root.AddCommand(c.applicationCommands()...)
 	return root
+}
+
+// family is a command that only holds others.
+func family(name, short, long string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name + " COMMAND", Short: short, Long: long,
+		// Without a body, cobra would take a wrong subcommand for a plea for help.
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error { return errors.New("a subcommand is missing") },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
 }
 
 // action adapts a command's body. An error before it starts is wrong usage.

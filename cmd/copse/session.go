@@ -21,16 +21,20 @@ type session struct {
 	own *node.Node // nil if a daemon serves the home
 }
 
-// connect runs use in a session. A command that stays as the daemon logs more.
-func (c *cli) connect(ctx context.Context, settings node.Settings, stays bool, use func(session) error) error {
+// logger reports only errors, unless the command stays as a daemon.
+func (c *cli) logger(stays bool) *slog.Logger {
 	level := slog.LevelError
 	if c.verbose {
 		level = slog.LevelDebug
 	} else if stays {
 		level = slog.LevelInfo
 	}
-	cfg := node.Config{Home: c.home, Settings: settings, Log: slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))}
+	return slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))
+}
 
+// connect runs use in a session.
+func (c *cli) connect(ctx context.Context, settings node.Settings, stays bool, use func(session) error) error {
+	cfg := node.Config{Home: c.home, Settings: settings, Accept: c.accepted, Log: c.logger(stays)}
 	const retry, patience = 25 * time.Millisecond, 2 * time.Second
 	for waited := time.Duration(0); ; waited += retry {
 		if daemon, err := api.Dial(ctx, c.home); err == nil {
@@ -66,6 +70,17 @@ func (c *cli) inFolder(use func(context.Context, session, api.In) error) func(*c
 	})
 }
 
+// ask is a whole command: it makes one call, and prints the result.
+func ask[Request, Result any](ctx context.Context, c *cli, call api.Call[Request, Result], request Request, text func(io.Writer, Result)) error {
+	return c.connect(ctx, c.settings, false, func(s session) error {
+		result, err := call.Do(ctx, s.Client, request)
+		if err != nil {
+			return err
+		}
+		return c.print(result, func(w io.Writer) { text(w, result) })
+	})
+}
+
 // serve is the daemon: it takes commands while it runs first, and then until a signal.
 func serve(ctx context.Context, n *node.Node, first func() error) error {
 	server, err := api.Serve(n)
@@ -79,13 +94,17 @@ func serve(ctx context.Context, n *node.Node, first func() error) error {
 	return errors.Join(err, server.Close())
 }
 
-// ready prints the line that scripts wait for. Standard output is for the JSON value, if there is one.
 func (c *cli) ready(n *node.Node) {
+	c.printReady("syncing as " + line(n.Status().Device.Name) + " until you press Ctrl-C")
+}
+
+// printReady prints the line that scripts wait for. Standard output is for the JSON value, if there is one.
+func (c *cli) printReady(doing string) {
 	w := c.stdout
 	if c.json {
 		w = c.stderr
 	}
-	fmt.Fprintf(w, "ready: syncing as %s until you press Ctrl-C\n", line(n.Status().Device.Name))
+	fmt.Fprintln(w, "ready:", doing)
 }
 
 func (c *cli) runCommand() *cobra.Command {

@@ -162,10 +162,14 @@ func (c *cli) printShared(ctx context.Context, s session, folder node.FolderStat
 	if network.Embedded {
 		c.note("The network's committee runs on this device, so the others sync only while it is on.")
 	}
-	if network.RecoveryKey != "" {
-		c.note("Move the network's recovery key somewhere safe, off this device. It is the way back if the device is lost:\n    %s", line(network.RecoveryKey))
-	}
+	c.adviseOnRecovery(network)
 	return err
+}
+
+func (c *cli) adviseOnRecovery(network node.NetworkStatus) {
+	if network.RecoveryKey != "" {
+		c.note("Move the network's recovery key somewhere safe, off this device. It is the way back if the\ncommittee is lost: %s", line(network.RecoveryKey))
+	}
 }
 
 func (c *cli) joinCommand() *cobra.Command {

@@ -18,7 +18,7 @@ func (c *cli) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show this device, its networks and its folders",
 		Long: `Shows each folder's state and why: synced, syncing, offline (no quorum; local edits are
-kept), revoked, or stopped (it needs you). It lists the files that cannot sync, and warns of
+kept), paused, revoked, or stopped (it needs you). It lists the files that cannot sync, and warns of
 what would be lost with this device.`,
 		Example: `  copse status
   copse status --json | jq -r '.folders[] | .state + " " + .path'`,

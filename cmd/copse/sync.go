@@ -67,6 +67,7 @@ func (c *cli) showProgress(ctx context.Context, s session, in api.In) {
 	const poll, lineEvery = 100 * time.Millisecond, 5 * time.Second
 	var bar *progressbar.ProgressBar
 	var lastLine time.Time
+	var lastDone int64
 	for {
 		select {
 		case <-ctx.Done():
@@ -91,10 +92,26 @@ func (c *cli) showProgress(ctx context.Context, s session, in api.In) {
 			bar.ChangeMax64(f.BytesTotal)
 			_ = bar.Set64(done)
 		case time.Since(lastLine) >= lineEvery:
+			var elapsed time.Duration
+			if !lastLine.IsZero() {
+				elapsed = time.Since(lastLine)
+			}
 			lastLine = time.Now()
-			c.note("Receiving %.0f%% (%s of %s)", 100*float64(done)/float64(f.BytesTotal), size(done), size(f.BytesTotal))
+			c.note("%s", progressLine(done, f.BytesTotal, done-lastDone, elapsed))
+			lastDone = done
 		}
 	}
+}
+
+// progressLine gives a rate and the time left if some bytes have been gained in the time elapsed.
+func progressLine(done, total, gained int64, elapsed time.Duration) string {
+	text := fmt.Sprintf("Receiving %.0f%% (%s of %s)", 100*float64(done)/float64(total), size(done), size(total))
+	if gained <= 0 || elapsed <= 0 {
+		return text
+	}
+	rate := float64(gained) / elapsed.Seconds()
+	left := min(float64(total-done)/rate, (365 * day).Seconds())
+	return fmt.Sprintf("%s at %s/s, %v left", text, size(int64(rate)), time.Duration(left)*time.Second)
 }
 
 func size(bytes int64) string { return humanize.Bytes(uint64(bytes)) }

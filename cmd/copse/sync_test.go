@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,15 +21,10 @@ func TestSharePrintsTheCommandThatJoins(t *testing.T) {
 	ben.serve(strings.Fields(command)[1:]...)
 	converge(ana, ben)
 
-	key, err := os.Stat(strings.TrimSpace(lineAfter(ana.daemon.Stderr(), "recovery key")))
+	key, err := os.Stat(regexp.MustCompile(`/.*/recovery-.*\.key`).FindString(ana.daemon.Stderr()))
 	if err != nil || key.Mode().Perm() != 0o600 {
 		t.Errorf("the founder was not shown a private recovery key (%v):\n%s", err, ana.daemon.Stderr())
 	}
-}
-
-func lineAfter(text, words string) string {
-	_, rest, _ := strings.Cut(text, words)
-	return strings.Split(rest+"\n", "\n")[1]
 }
 
 func TestChangesFlowByThemselves(t *testing.T) {

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/node/api"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+func (c *cli) revokeCommand() *cobra.Command {
+	var request api.RevokeRequest
+	cmd := &cobra.Command{
+		Use:   "revoke DEVICE [DIR]",
+		Short: "End a device's role in a folder",
+		Long: `Ends the role of a device, given by its name or the start of its id, and voids its
+unused tickets. It receives nothing that is published afterwards, and nothing that it writes
+afterwards reaches anyone. It keeps the files that it has, and what it published stays.`,
+		Example: `  copse revoke old-laptop ~/notes
+  copse revoke 3f9a1c --all-folders --cascade --dry-run`,
+		Args: cobra.RangeArgs(1, 2),
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			if request.AllFolders && len(args) > 1 {
+				return errors.New("give DIR or --all-folders, not both")
+			}
+			return nil
+		},
+		RunE: c.action(func(ctx context.Context, args []string) (err error) {
+			request.Device = args[0]
+			if request.In, err = dirArgument(args[1:]); err != nil {
+				return err
+			}
+			verb := "Revoked"
+			if request.DryRun {
+				verb = "Would revoke"
+			}
+			return ask(ctx, c, api.Revoke, request, func(w io.Writer, revoked []api.Revoked) {
+				for _, r := range revoked {
+					fmt.Fprintf(w, "%s %s (%s), %s of %s\n", verb, line(r.Name), short(r.ID), r.Role, line(r.Folder))
+				}
+			})
+		}),
+	}
+	cmd.Flags().BoolVar(&request.AllFolders, "all-folders", false, "in every folder of this home")
+	cmd.Flags().BoolVar(&request.Cascade, "cascade", false, "with the devices that it let in, and theirs")
+	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list who would be revoked")
+	return cmd
+}
+
+func (c *cli) roleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "role DEVICE reader|writer|admin [DIR]",
+		Short:   "Change a device's role in a folder",
+		Long:    `DEVICE is a name or the start of an id. A folder always keeps one admin.`,
+		Example: `  copse role laptop admin ~/notes`,
+		Args:    cobra.RangeArgs(2, 3),
+		PreRunE: func(_ *cobra.Command, args []string) error {
+			_, err := wire.ParseRole(args[1])
+			return err
+		},
+		RunE: c.action(func(ctx context.Context, args []string) error {
+			in, err := dirArgument(args[2:])
+			if err != nil {
+				return err
+			}
+			return ask(ctx, c, api.SetRole, api.RoleRequest{In: in, Device: args[0], Role: args[1]}, func(w io.Writer, m node.Member) {
+				fmt.Fprintf(w, "%s (%s) is now %s.\n", line(m.Name), short(m.ID), m.Role)
+			})
+		}),
+	}
+}
