@@ -21,9 +21,10 @@ import (
 
 // groups holds the function that measures each GROUP.
 var groups = map[string]func(context.Context, *bench) error{
-	"folder": folderGroup,
-	"text":   textGroup,
-	"tree":   treeGroup,
+	"authority": authorityGroup,
+	"folder":    folderGroup,
+	"text":      textGroup,
+	"tree":      treeGroup,
 }
 
 // A bench is one invocation: what was asked for, and the samples so far.

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+
+	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/internal/rig"
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// copseReplicas is four runs of the real binary. Its clients are the product's too: each has its
+// own key and its own floor on disk, and verifies every reply. They share only a libp2p host.
+type copseReplicas struct {
+	dir     string
+	founder wire.Signer
+	token   wire.Token
+	running []*rig.Process
+	host    host.Host
+	clients []*client.Client
+}
+
+func copseCommittee(binary string) committeeStarter {
+	return committeeStarter{copse, func(ctx context.Context, dir string, _ bool) (committee, error) {
+		c := &copseReplicas{dir: dir, founder: wire.GenerateSigner()}
+		return c, c.start(ctx, binary)
+	}}
+}
+
+func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
+	var homes [wire.Voters]rig.Device
+	var voters [wire.Voters]wire.Key
+	cards := make([]wire.Card, wire.Voters)
+	for i := range homes {
+		homes[i] = rig.Device{Binary: binary, Home: filepath.Join(c.dir, strconv.Itoa(i))}
+		text, err := homes[i].Run(ctx, "replica", "init")
+		if err == nil {
+			cards[i], err = wire.ParseText[wire.Card](text)
+		}
+		if err != nil {
+			return err
+		}
+		voters[i] = cards[i].Key
+	}
+	if c.token, err = wire.NewToken(voters, c.founder.Key(), wire.GenerateSigner().Key(), wire.Millis(time.Now().UnixMilli()), cards); err != nil {
+		return err
+	}
+	for _, home := range homes {
+		p, err := home.Daemon(ctx, "replica", "run", "--network", wire.FormatText(c.token), "--clock", "host")
+		if err != nil {
+			return err
+		}
+		c.running = append(c.running, p)
+	}
+	c.host, err = p2p.NewHost(c.founder.PrivateKey(), p2p.Config{})
+	return err
+}
+
+func (c *copseReplicas) connect(ctx context.Context, clients int) (writers []func(context.Context) error, err error) {
+	var space wire.SpaceID
+	for signer := c.founder; len(writers) < clients; signer = wire.GenerateSigner() {
+		device, err := client.Open(client.Config{Signer: signer, Token: c.token, Dir: filepath.Join(c.dir, signer.String()), Host: c.host})
+		if err != nil {
+			return nil, err
+		}
+		if c.clients = append(c.clients, device); len(writers) == 0 {
+			space, err = device.CreateSpace(ctx, "founder")
+		} else {
+			err = c.admit(ctx, space, device)
+		}
+		if err != nil {
+			return nil, err
+		}
+		header := wire.FeedHeader{Space: space, Author: signer.Key(), Seq: 1}
+		writers = append(writers, func(ctx context.Context) error {
+			certified, err := device.Publish(ctx, header)
+			if err == nil && certified.Feeds[0] != header.Head() {
+				err = fmt.Errorf("header %d was published, and %d is certified", header.Seq, certified.Feeds[0].Seq)
+			}
+			header.Seq, header.Previous = header.Seq+1, header.Digest()
+			return err
+		})
+	}
+	return writers, nil
+}
+
+func (c *copseReplicas) admit(ctx context.Context, space wire.SpaceID, device *client.Client) error {
+	ticket, err := c.clients[0].Invite(ctx, space, wire.Writer, time.Hour)
+	if err == nil {
+		_, err = device.Join(ctx, ticket, "member")
+	}
+	return err
+}
+
+func (c *copseReplicas) processes() []*rig.Process { return c.running }
+
+func (c *copseReplicas) close() (err error) {
+	for _, device := range c.clients {
+		err = errors.Join(err, device.Close())
+	}
+	if c.host != nil {
+		err = errors.Join(err, c.host.Close())
+	}
+	killAll(c.running)
+	return err
+}
