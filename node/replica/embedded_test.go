@@ -93,10 +93,23 @@ func (n *embeddedNetwork) level() (height wire.Height) {
 	return height
 }
 
-func (n *embeddedNetwork) reopen(i int) {
+// rest waits for the change of view that follows a request, as it does between a person's saves.
+func (n *embeddedNetwork) rest() {
+	for _, r := range n.committee.members {
+		for settled := false; !settled; {
+			settled, _ = ask(n.Context(), r, func(d *driver) bool {
+				view := d.machine.View()
+				_, leading := d.machine.Leading(wire.Millis(time.Now().UnixMilli()))
+				return !d.hasWork() && view > d.machine.Committed().Node.View && (leading || wire.Leader(view) != d.self)
+			})
+		}
+	}
+}
+
+func (n *embeddedNetwork) reopen(i int, disk store.Disk) {
 	n.Helper()
 	e := n.committee
-	r, err := Open(Config{Dir: memberDir(n.dir, i), Token: e.members[i].token, Host: e.hosts[i], Clock: clock.NewHost()})
+	r, err := Open(Config{Dir: memberDir(n.dir, i), Token: e.members[i].token, Host: e.hosts[i], Clock: clock.NewHost(), disk: disk})
 	n.check(err)
 	e.members[i] = r
 	n.ingress.Add(e)
@@ -219,7 +232,7 @@ func (n *embeddedNetwork) catchUp(actors []*actor, each int) (missed wire.Height
 	took = time.Since(began)
 	n.check(n.committee.members[1].Close())
 	n.load(actors, 2)
-	n.reopen(1)
+	n.reopen(1, nil)
 	n.level()
 	return to - from, took
 }
@@ -273,14 +286,43 @@ func TestLargeMemoryAndDiskOverAMillionRequests(t *testing.T) {
 	}
 }
 
-func BenchmarkEmbeddedPublish(b *testing.B) {
+// A slowDisk takes 5 ms longer for each sync of a file.
+type (
+	slowDisk struct{ store.Dir }
+	slowFile struct{ store.File }
+)
+
+func (d slowDisk) Open(name string) (store.File, error) {
+	f, err := d.Dir.Open(name)
+	return slowFile{f}, err
+}
+
+func (f slowFile) Sync() error {
+	time.Sleep(5 * time.Millisecond)
+	return f.File.Sync()
+}
+
+func BenchmarkEmbeddedPublish(b *testing.B) { benchmarkPublish(b, startEmbedded(b)) }
+
+func BenchmarkSlowDisksPublish(b *testing.B) {
 	n := startEmbedded(b)
+	for i, r := range n.committee.members {
+		n.check(r.Close())
+		n.reopen(i, slowDisk{store.Dir(memberDir(n.dir, i))})
+	}
+	benchmarkPublish(b, n)
+}
+
+func benchmarkPublish(b *testing.B, n *embeddedNetwork) {
 	b.ReportAllocs()
 	var took []time.Duration
 	for b.Loop() {
 		began := time.Now()
 		n.publish(1)
 		took = append(took, time.Since(began))
+		b.StopTimer()
+		n.rest()
+		b.StartTimer()
 	}
 	slices.Sort(took)
 	b.ReportMetric(float64(took[len(took)/2]), "median-ns")

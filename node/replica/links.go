@@ -75,6 +75,7 @@ type link struct {
 	unhandled chan struct{} // holds one for each of its messages that the driver has yet to see
 	redial    chan struct{}
 	served    *rate.Limiter
+	inbound   [len(streamProtocols)]atomic.Pointer[network.Stream]
 }
 
 type frame struct {
@@ -128,8 +129,8 @@ func (l *links) start(cards []wire.Card) {
 		l.host.ConnManager().Protect(p.id, "replica")
 		l.peers[voter] = p
 	}
-	for _, id := range streamProtocols {
-		l.host.SetStreamHandler(id, func(s network.Stream) { l.work.serve(l.replica.ctx, s, func() { l.read(s) }) })
+	for i, id := range streamProtocols {
+		l.host.SetStreamHandler(id, func(s network.Stream) { l.work.serve(l.replica.ctx, s, func() { l.read(i, s) }) })
 	}
 	l.server = repairProtocol.Serve(l.host, l.serveRepair)
 	for voter := range d.others {
@@ -235,10 +236,13 @@ func (l *links) connect(p *link) (wasUp bool, err error) {
 	}
 }
 
-func (l *links) read(s network.Stream) {
+func (l *links) read(stream int, s network.Stream) {
 	r, p := l.replica, l.linkTo(s.Conn().RemotePeer())
 	if p == nil {
 		return
+	}
+	if older := p.inbound[stream].Swap(&s); older != nil {
+		_ = (*older).Reset() // or a faulty peer could hold a buffer for each of hundreds
 	}
 	select {
 	case p.redial <- struct{}{}: // it is back, so there is no reason to wait

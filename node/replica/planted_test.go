@@ -68,7 +68,7 @@ func TestLargePlantedBugs(t *testing.T) {
 			"a reply is not certified",
 		},
 		"a transferred state is not checked": {
-			[]edit{{"node/replica/transfer.go", "state.Digest() != t.target.Checkpoint.StateDigest", "false"}},
+			[]edit{{"node/replica/transfer.go", "state.Digest() != at.StateDigest", "false"}},
 			"has another state|halted: .*state",
 		},
 	} {

@@ -78,6 +78,20 @@ func TestWhatOneRequestCostsAndThenNothing(t *testing.T) {
 	})
 }
 
+func TestARequestTakesNineMessageDelays(t *testing.T) {
+	scenario(t, func(w *world) {
+		const delay = 40 * time.Millisecond
+		w.weather, w.clients[0].via = weather{latency: delay}, []*simHost{w.follower(1)}
+		began := w.now
+		w.publish(1)
+		w.finish()
+		// The forward, the proposal, three rounds of votes and QCs, and the shares.
+		if delays := (w.now - began) / delay; delays != 9 {
+			t.Errorf("from ingress to reply it takes %d", delays)
+		}
+	})
+}
+
 func TestQueuedMessagesShareOneWrite(t *testing.T) {
 	scenario(t, func(w *world) {
 		h := w.follower(1)

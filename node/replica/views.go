@@ -138,7 +138,7 @@ func (d *driver) connected(peer int) {
 	d.peer[peer].unreachable = false
 	d.greet(peer)
 	d.send(peer, wire.Reminder{})
-	d.forward(peer, d.pool.queue)
+	d.forward(peer, d.pool.queue[:len(fill(d.pool.queue))])
 }
 
 // disconnected says that a peer cannot be reached.
