@@ -3,6 +3,7 @@ package wire
 import (
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,12 +48,19 @@ func exampleTicket() Ticket {
 func exampleOperations() []Operation {
 	access := ApplicationAccess("printer", "print")
 	first := FeedHeader{Seq: 1}
+	var cards [Voters]Card
+	for i := range cards {
+		cards[i] = Card{Key: NewSigner([32]byte{byte(i)}).Key(), Addresses: []Address{{1}}}
+	}
+	next, _ := NewSuccession(1, cards)
 	return []Operation{
 		CreateSpace{DeviceName: "laptop"}, Invite{Role: Reader}, CancelInvite{}, exampleTicket().Redeem(NetworkID{}, requester.Key(), "laptop"),
 		Publish{Headers: []FeedHeader{first, {Seq: 2, Previous: first.Digest()}}}, SetRole{Role: Admin}, Revoke{Devices: make([]Key, MaxRevokeDevices)},
 		Leave{}, Fence{}, IssueGrant{Terms: Terms{Access: access, NotAfter: Never}}, RevokeGrant{Access: access},
 		Register{Application: "printer", Actions: []string{"print"}, Deployments: make([]Key, MaxDeployments)}, Withdraw{Application: "printer"},
 		Authorise{Access: access}, ReadHeads{}, ReadMembers{}, ReadInvitations{}, StreamStatus{},
+		Nominate{Voters: next.Voters()}, Reconfigure{Next: next},
+		Import{DeviceName: "laptop", Feeds: slices.Repeat([]ImportedFeed{{Name: strings.Repeat("a", MaxNameBytes)}}, MaxImportFeeds)},
 		AuthorityContext{Name: ContextName, Grant: NetworkAccess(NetworkID{}, ActionInspectAudit), Cursor: &Cursor{}},
 	}
 }
