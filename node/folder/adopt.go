@@ -11,12 +11,6 @@ import (
 // serves a device that joins with a copy of the files, and one that crashed after
 // the writer had changed the disk and before the index was saved.
 
-// A formerName is a name that a node once had.
-type formerName struct {
-	dir  *node
-	name string
-}
-
 // candidates lists the nodes that a new name on disk may stand for, likeliest first.
 // Only a joining device looks into the past: elsewhere, a deleted file that
 // reappears was put back by a user.
@@ -30,32 +24,13 @@ func (s *scan) candidates(at slot) []*node {
 		return shown
 	}
 	if s.past == nil {
-		s.past = s.formerNames()
+		s.view(func(store *dag.Store) { s.past = s.model.formerNames(store) })
 	}
 	nodes = append(shown, nodes...)
 	for _, v := range at.dir.Views {
 		nodes = append(nodes, s.past[formerName{v.node, at.name}]...)
 	}
 	return nodes
-}
-
-func (s *scan) formerNames() map[formerName][]*node {
-	past := map[formerName][]*node{}
-	s.Space.View(func(store *dag.Store) {
-		for _, n := range s.model.nodes {
-			kv, ok := store.LookupKv(n.origin)
-			if !ok || len(n.places) == 0 {
-				continue
-			}
-			for _, key := range kv.Keys() {
-				if atom, ok := key.AsLink(); ok {
-					at := s.model.spot(store, kv, atom)
-					past[formerName{at.parent, at.name}] = append(past[formerName{at.parent, at.name}], n)
-				}
-			}
-		}
-	})
-	return past
 }
 
 func (s *scan) adoptDirectory(e *entry) bool {
@@ -128,14 +103,10 @@ func (f *sighting) like(v *version) bool {
 
 // versionLike finds the newest version with f's bytes in all of n's history.
 func (s *scan) versionLike(n *node, f *sighting) (found dag.ID, ok bool) {
-	s.Space.View(func(store *dag.Store) {
-		kv, seen := store.Kv(n.origin), map[dag.ID]bool{}
-		for queue := n.headIDs(); len(queue) > 0 && !ok; queue = queue[1:] {
-			if id := queue[0]; !seen[id] {
-				seen[id] = true
-				put, _ := kv.Entry(id)
-				found, ok = id, put.Key == keyContent && f.like(parseVersion(put.Value))
-				queue = append(queue, kv.Overwrites(id)...)
+	s.view(func(store *dag.Store) {
+		for _, e := range s.model.past(store, n) {
+			if f.like(e.version) {
+				found, ok = e.id, true
 			}
 		}
 	})

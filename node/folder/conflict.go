@@ -77,11 +77,7 @@ func (f *Folder) Ready(ctx context.Context) error {
 // Resolve takes a choice, counted from 1, and returns once the disk shows it as far as it can.
 // The conflict is named by its id or by its slash-separated path in the folder.
 func (f *Folder) Resolve(ctx context.Context, idOrPath string, choice int) error {
-	taken := false
-	return f.await(ctx, func(m *mirror) (bool, error) {
-		if taken {
-			return len(m.model.dirty) == 0 && !m.transfers.busy(), nil
-		}
+	err := f.await(ctx, func(m *mirror) (bool, error) {
 		var found []conflict
 		m.eachConflict(func(c conflict, path string) {
 			if c.id == idOrPath || path == idOrPath {
@@ -98,10 +94,13 @@ func (f *Folder) Resolve(ctx context.Context, idOrPath string, choice int) error
 		case !m.writable:
 			return true, space.ErrReadOnly
 		}
-		taken = true
 		m.failed = m.edit(found[0].choices[choice-1].take)
-		return m.failed != nil, m.failed
+		return true, m.failed
 	})
+	if err != nil {
+		return err
+	}
+	return f.awaitWriter(ctx)
 }
 
 // conflicts lists what is undecided in a slot.

@@ -39,20 +39,12 @@ func (s *scan) recordDeletions(began time.Time) error {
 		}
 		return nil
 	}
-	for batch := range slices.Chunk(gone, batchFiles) {
-		err := s.edit(func(g *gestures) {
-			for _, e := range batch {
-				if !s.ignores.has(e.path(), e.isDir()) {
-					s.delete(g, e)
-				}
-				s.drop(e)
-			}
-		})
-		if err != nil {
-			return err
+	return editInBatches(s.mirror, gone, func(g *gestures, e *entry) {
+		if !s.ignores.has(e.path(), e.isDir()) {
+			s.delete(g, e)
 		}
-	}
-	return nil
+		s.drop(e)
+	})
 }
 
 // confirmGone looks once more. Only a readable directory that lacks the name proves a deletion.

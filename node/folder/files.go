@@ -181,12 +181,12 @@ func (p *pass) replace(e *entry, j *job) error {
 	}
 	if !p.tookOut(e, j.name) {
 		if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
-			p.trash.keep(p.staging, j.name, e.Name)
+			p.discard(j.name, e)
 		}
 		return p.stale(at, p.keepStaged(j, errChanged))
 	}
 	if e.Form == formBinary {
-		p.trash.keep(p.staging, j.name, e.Name)
+		p.discard(j.name, e)
 	} else {
 		if e.Form == formText {
 			p.outgoing, _ = p.staging.ReadFile(j.name) // only a cache
@@ -215,11 +215,11 @@ func (p *pass) remove(e *entry) error {
 	}
 	if !p.tookOut(e, name) {
 		if disk.Move(p.staging, name, d, e.Name) != nil {
-			p.trash.keep(p.staging, name, e.Name)
+			p.discard(name, e)
 		}
 		return p.stale(at, errChanged)
 	}
-	p.trash.keep(p.staging, name, e.Views[0].node.name)
+	p.discard(name, e)
 	p.touched[e.parent] = struct{}{}
 	p.index.remove(e)
 	return nil

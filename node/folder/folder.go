@@ -43,6 +43,7 @@ type Config struct {
 	Space  *space.Space
 	Index  ds.Batching // for this folder alone
 	Device string      // the name on this device's conflict copies
+	Keep   Retention
 	Log    *slog.Logger
 }
 
@@ -74,6 +75,7 @@ func Open(config Config) (*Folder, error) {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
+	config.Keep = config.Keep.orDefault()
 	ctx, stop := context.WithCancel(context.Background())
 	f := &Folder{config: config, requests: make(chan *request), stop: stop, closed: make(chan struct{})}
 	go f.run(ctx)

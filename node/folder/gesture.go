@@ -33,6 +33,23 @@ func (m *mirror) edit(f func(*gestures)) error {
 	return errors.Join(err, g.err)
 }
 
+// editInBatches makes a gesture for each item, in changes of a bounded size.
+func editInBatches[T any](m *mirror, items []T, gesture func(*gestures, T)) error {
+	began := time.Now().UnixMilli()
+	for batch := range slices.Chunk(items, batchFiles) {
+		err := m.edit(func(g *gestures) {
+			g.by.Time = began // one act, one moment in the log
+			for _, item := range batch {
+				gesture(g, item)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // view reads the space's objects, also from within an edit.
 func (m *mirror) view(read func(*dag.Store)) {
 	if m.editing != nil {
@@ -126,14 +143,9 @@ func (g *gestures) revive(n *node) {
 
 // deleteAll deletes n and all that is shown in it.
 func (g *gestures) deleteAll(n *node) {
-	for queue := []*node{n}; len(queue) > 0; queue = queue[1:] {
-		if n = queue[0]; !n.deleted() {
+	for _, n := range below([]*node{n}) {
+		if !n.deleted() {
 			g.delete(n, n.headIDs())
-		}
-		if n.dir != nil {
-			for _, namesakes := range n.dir.children {
-				queue = append(queue, namesakes...)
-			}
 		}
 	}
 }

@@ -30,31 +30,24 @@ type step struct {
 // lineage lists heads and the versions that they edit, oldest first, short of
 // those that are known. It also returns the known ones that it met.
 func (m *mirror) lineage(n *node, heads []dag.ID, known map[dag.ID]bool) (steps []step, met []dag.ID, err error) {
+	versions := map[dag.ID]*version{}
 	m.view(func(store *dag.Store) {
-		kv, seen := store.Kv(n.origin), map[dag.ID]bool{}
-		var stack []step
-		push := func(ids []dag.ID) {
-			for _, id := range ids {
-				stack = append(stack, step{id: id})
+		kv := store.Kv(n.origin)
+		order := ancestry(heads, func(id dag.ID) []dag.ID {
+			if known[id] {
+				met = append(met, id)
+				return nil
 			}
-		}
-		for push(heads); len(stack) > 0; {
-			top := stack[len(stack)-1]
-			stack = stack[:len(stack)-1]
-			switch {
-			case top.version != nil: // its ancestors are done
-				steps = append(steps, top)
-			case seen[top.id]:
-			case known[top.id]:
-				seen[top.id], met = true, append(met, top.id)
-			default:
-				put, _ := kv.Entry(top.id)
-				if top.version = parseVersion(put.Value); top.version == nil || top.Form != formText {
-					err = errMalformed
-					return
-				}
-				seen[top.id], stack = true, append(stack, top)
-				push(top.From)
+			put, _ := kv.Entry(id)
+			if versions[id] = parseVersion(put.Value); versions[id] == nil || versions[id].Form != formText {
+				err = errMalformed
+				return nil
+			}
+			return versions[id].From
+		})
+		for _, id := range order {
+			if !known[id] {
+				steps = append(steps, step{id, versions[id]})
 			}
 		}
 	})

@@ -125,6 +125,7 @@ func (n *node) headsOnDisk() (heads []dag.ID) {
 type index struct {
 	mu      sync.RWMutex
 	root    *entry
+	trash   *entry // no child of the root. Its entries have content, and nothing else
 	byID    map[disk.ID]*entry
 	chunks  map[space.Digest][]extent
 	space   *space.Space

@@ -25,8 +25,6 @@ const (
 
 	maxEarlier = 8 // replaced states of one file, that a stale editor is checked against
 
-	trashSize = 10 << 30
-	trashAge  = 30 * 24 * time.Hour
 )
 
 // Batches and caches.
@@ -43,6 +41,7 @@ const (
 
 	maxEvents   = 1 << 14 // changed paths; past this the whole folder is scanned
 	maxProblems = 1000    // that Status lists
+	maxLog      = 100_000 // newest events that Log lists
 )
 
 // Times.
@@ -66,4 +65,7 @@ const (
 
 	pollEvery   = 10 * time.Second // without a watcher
 	rescanEvery = time.Hour        // with one
+
+	firstCollection = 10 * time.Minute // after a start
+	collectEvery    = 6 * time.Hour
 )

@@ -16,9 +16,9 @@ import (
 const StateDir = ".copse"
 
 const (
-	markerFile = "folder.json"
-	stagingDir = "staging"
-	trashDir   = "trash"
+	markerFile  = "folder.json"
+	stagingPath = StateDir + "/staging"
+	trashPath   = StateDir + "/trash"
 
 	format = 1 // of the marker, the index and versions
 )

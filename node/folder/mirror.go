@@ -38,10 +38,11 @@ type mirror struct {
 	ignores   ignores
 	watcher   *watcher
 	transfers *transfers
-	trash     *trash
+	trash     trash
 	report    report
 	requests  []*request
 	failed    error // of an edit that a request made
+	collectAt time.Time
 	wake      time.Time
 
 	// For the scanner.
@@ -69,7 +70,7 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 		model: newModel(config.Space.Origin()), dirs: map[*entry]*disk.Dir{},
 		rescan: true, due: map[string]time.Time{}, missing: map[*entry]time.Time{},
 		waiting: map[*node]error{}, jobs: map[*node][]*job{}, merges: map[*node]merge{},
-		husks: map[*entry]struct{}{}, littered: true,
+		husks: map[*entry]struct{}{}, littered: true, collectAt: time.Now().Add(min(firstCollection, config.Keep.Age)),
 		report: report{scans: map[string]error{}, writes: map[*node]problem{}, conflicts: map[*node][]conflict{}},
 	}
 	if m.mark, err = readMarker(m.Path); err != nil {
@@ -89,10 +90,10 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 	if m.rootInfo, err = m.root.Stat("."); err != nil {
 		return nil, err
 	}
-	if m.staging, err = openPrivate(m.root, StateDir+"/"+stagingDir); err != nil {
+	if m.staging, err = openPrivate(m.root, stagingPath); err != nil {
 		return nil, err
 	}
-	if m.trash, err = openTrash(m.root); err != nil {
+	if m.trash.dir, err = openPrivate(m.root, trashPath); err != nil {
 		return nil, err
 	}
 	m.feed = m.Space.Subscribe()
@@ -136,10 +137,7 @@ func (m *mirror) close() {
 	if m.feed != nil {
 		m.feed.Close()
 	}
-	if m.trash != nil {
-		m.trash.dir.Close()
-	}
-	for _, dir := range []*disk.Dir{m.staging, m.root} {
+	for _, dir := range []*disk.Dir{m.trash.dir, m.staging, m.root} {
 		if dir != nil {
 			dir.Close()
 		}
@@ -211,6 +209,9 @@ func (m *mirror) step() error {
 	if err := m.write(); err != nil {
 		return err
 	}
+	if err := m.collect(); err != nil {
+		return err
+	}
 	if err := m.index.save(m.ctx, m.Index); err != nil {
 		return err
 	}
@@ -277,6 +278,7 @@ func (m *mirror) schedule() {
 		m.wakeBy(time.Now())
 	}
 	m.wakeBy(m.rescanAt)
+	m.wakeBy(m.collectAt)
 	if len(m.waiting) > 0 {
 		m.wakeBy(m.retryAt)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 
 	ds "github.com/ipfs/go-datastore"
@@ -41,6 +42,7 @@ func loadIndex(ctx context.Context, db ds.Read, mark marker, s *space.Space, m *
 		byID: map[disk.ID]*entry{}, chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
 	}
 	x.show(x.root, view{node: m.root})
+	x.trash = &entry{key: math.MaxUint64, parent: x.root, record: record{Name: trashPath}}
 	stamp, err := db.Get(ctx, completeKey)
 	if err != nil && !errors.Is(err, ds.ErrNotFound) {
 		return nil, loaded{}, err
@@ -66,7 +68,7 @@ func loadIndex(ctx context.Context, db ds.Read, mark marker, s *space.Space, m *
 		}
 	}
 	s.View(func(store *dag.Store) {
-		for dirs := []*entry{x.root}; len(dirs) > 0; dirs = dirs[1:] {
+		for dirs := []*entry{x.root, x.trash}; len(dirs) > 0; dirs = dirs[1:] {
 			for _, e := range below[dirs[0].key] {
 				if !e.bind(store, m) {
 					state.ahead = true

@@ -24,14 +24,12 @@ func (s *scan) record() error {
 	if err := s.drain(); err != nil {
 		return err
 	}
-	for dirs := range slices.Chunk(s.dirs, batchFiles) {
-		var changes []change
-		for _, e := range dirs {
-			changes = append(changes, change{entry: e})
-		}
-		if err := s.commit(changes, nil); err != nil {
-			return err
-		}
+	var dirs []change
+	for _, e := range s.dirs {
+		dirs = append(dirs, change{entry: e})
+	}
+	if err := s.commit(dirs, nil); err != nil {
+		return err
 	}
 	if len(s.files) == 0 {
 		return nil
@@ -150,14 +148,7 @@ func (s *scan) commit(changes []change, blocks []space.Block) error {
 			return err
 		}
 	}
-	if len(changes) == 0 {
-		return nil
-	}
-	return s.edit(func(g *gestures) {
-		for _, c := range changes {
-			s.apply(g, c)
-		}
-	})
+	return editInBatches(s.mirror, changes, s.apply)
 }
 
 func (s *scan) apply(g *gestures, c change) {

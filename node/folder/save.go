@@ -3,7 +3,6 @@ package folder
 import (
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/text"
@@ -128,9 +127,10 @@ func (s *save) put(g *gestures, n *node) []dag.ID {
 }
 
 // saveText puts a text that was not read from the disk, as an edit of the view.
-func (m *mirror) saveText(g *gestures, v view, data []byte, date time.Time, over []dag.ID) []dag.ID {
-	c, blocks := cut(data)
-	s := save{version: version{Form: formText, Content: c, Date: date.UnixNano()}, over: over}
+func (m *mirror) saveText(g *gestures, s save, v view, data []byte) []dag.ID {
+	var blocks []space.Block
+	s.Form = formText
+	s.Content, blocks = cut(data)
 	if edit := m.describeEdit(&s, v, data); s.From != nil {
 		blocks = edit
 	}
@@ -148,8 +148,8 @@ func (m *mirror) choose(g *gestures, kept view, shown content, dropped, seen []d
 	n := kept.node
 	faces, _ := m.faces(n, m.readHeads(n, seen)) // without its history, it was not shown merged
 	if i := faceWith(faces, kept.Heads); i >= 0 && faces[i].merged != nil && faces[i].Content.equal(shown) {
-		data := []byte(faces[i].merged.String())
-		return m.saveText(g, kept, data, time.Unix(0, faces[i].Date), slices.Concat(kept.Heads, dropped))
+		s := save{version: version{Date: faces[i].Date}, over: slices.Concat(kept.Heads, dropped)}
+		return g.noted(n, m.saveText(g, s, kept, []byte(faces[i].merged.String()))[0])
 	}
 	dropped = slices.DeleteFunc(slices.Clone(dropped), func(id dag.ID) bool { return slices.Contains(kept.Heads, id) })
 	return append([]dag.ID{g.keep(n, kept.Heads[0], dropped)}, kept.Heads[1:]...)

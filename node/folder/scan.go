@@ -82,7 +82,6 @@ func (m *mirror) scan() error {
 		return err
 	}
 	if s.whole {
-		m.trash.prune()
 		m.rescan, m.rescanAt = false, time.Now().Add(rescanEvery)
 	}
 	if failed, next := m.watcher.failed, time.Now().Add(pollEvery); failed != nil && next.Before(m.rescanAt) {

@@ -67,6 +67,9 @@ func (p *pass) cacheText(e *earlier) {
 
 // staleBuffer finds the state on which a save was really based, if it takes back edits that arrived since.
 func (s *scan) staleBuffer(f *sighting, v view) *earlier {
+	if slices.ContainsFunc(v.node.entries, func(e *entry) bool { return e != f.entry && s.left(e) }) {
+		return nil // a conflict copy was moved here
+	}
 	var current []byte
 	for _, e := range f.entry.Earlier {
 		switch {

@@ -45,12 +45,19 @@ func (m *mirror) scanned(patience time.Time) bool {
 	return !m.joining && !m.rescan && len(m.missing) == 0
 }
 
+// awaitWriter waits until the writer has done what it can for now.
+func (f *Folder) awaitWriter(ctx context.Context) error {
+	return f.await(ctx, func(m *mirror) (bool, error) { return m.idle(), nil })
+}
+
+func (m *mirror) idle() bool { return !m.transfers.busy() && len(m.model.dirty) == 0 }
+
 func (f *Folder) awaitWritten(ctx context.Context, patience time.Time) error {
 	// Something in the way is often a save that the next scan takes in, so only
 	// what outlasts a few fresh tries is a failure.
 	tries := 3
 	err := f.await(ctx, func(m *mirror) (bool, error) {
-		if !m.scanned(patience) || m.transfers.busy() || len(m.model.dirty) > 0 {
+		if !m.scanned(patience) || !m.idle() {
 			return false, nil
 		}
 		if len(m.waiting) == 0 {

@@ -11,56 +11,62 @@ import (
 // trashStamp starts each name in the trash, which makes names sort by age.
 const trashStamp = "20060102T150405.000000000Z"
 
-// trash keeps the files that sync deleted or replaced, for trashAge and up to trashSize.
+// trash keeps the files that sync deleted or replaced, where a user can find
+// them. Binary ones stay in the index, so that their versions can be restored.
 type trash struct {
 	dir   *disk.Dir
 	added int64 // bytes since it was pruned
 	last  time.Time
 }
 
-func openTrash(root *disk.Dir) (*trash, error) {
-	dir, err := openPrivate(root, StateDir+"/"+trashDir)
-	if err != nil {
-		return nil, err
-	}
-	return &trash{dir: dir}, nil
-}
-
-// keep takes a file that once had the given name. One that it cannot take stays where it is.
-func (t *trash) keep(from *disk.Dir, name, was string) {
-	stat, _ := from.Look(name)
+// discard takes a file that was e's from the staging directory. One that cannot be taken stays there.
+func (m *mirror) discard(staged string, e *entry) {
+	t := &m.trash
 	// Names stay distinct on a clock with coarse ticks.
-	if now := time.Now().UTC(); now.After(t.last) {
+	if now := time.Now().UTC().Round(0); now.After(t.last) {
 		t.last = now
 	} else {
 		t.last = t.last.Add(1)
 	}
-	if checkName(was) != nil {
-		was = "unnamed"
+	was := e.Name
+	if strings.HasPrefix(was, parkedPrefix) && checkName(e.Views[0].node.name) == nil {
+		was = e.Views[0].node.name
 	}
-	if disk.Move(from, name, t.dir, clip(t.last.Format(trashStamp)+"-"+was, maxName)) != nil {
+	name := clip(t.last.Format(trashStamp)+"-"+was, maxName)
+	if disk.Move(m.staging, staged, t.dir, name) != nil {
 		return
 	}
-	if t.added += stat.Size; t.added > trashSize/16 {
-		t.prune()
+	if e.Form == formBinary {
+		m.index.setContent(m.index.add(m.index.trash, name, disk.Stat{}), e.Form, e.Content)
+	}
+	if t.added += e.Content.Size; t.added > m.Keep.Size/16 {
+		m.pruneTrash()
 	}
 }
 
-// prune removes what is too old or too much, oldest first. The newest file stays whatever its size.
-func (t *trash) prune() {
-	t.added = 0
-	names, _ := t.dir.Names() // what cannot be pruned now is pruned later
+// pruneTrash removes what is too old or too much, oldest first.
+func (m *mirror) pruneTrash() {
+	m.trash.added = 0
+	names, err := m.trash.dir.Names()
+	if err != nil {
+		return // what cannot be pruned now is pruned later
+	}
 	slices.Sort(names)
 	var size int64
-	for i, name := range slices.Backward(names) {
+	kept := map[string]bool{}
+	for _, name := range slices.Backward(names) {
 		stamp, _, _ := strings.Cut(name, "-")
-		kept, err := time.Parse(trashStamp, stamp)
+		since, err := time.Parse(trashStamp, stamp)
 		if err != nil {
 			continue
 		}
-		stat, _ := t.dir.Look(name)
-		if size += stat.Size; size > trashSize && i < len(names)-1 || time.Since(kept) > trashAge {
-			_ = t.dir.Remove(name)
+		stat, _ := m.trash.dir.Look(name)
+		size += stat.Size
+		kept[name] = size <= m.Keep.Size && time.Since(since) <= m.Keep.Age || m.trash.dir.Remove(name) != nil
+	}
+	for name, e := range m.index.trash.children {
+		if !kept[name] {
+			m.index.remove(e)
 		}
 	}
 }

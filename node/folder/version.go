@@ -30,13 +30,7 @@ type version struct {
 	Content content `cbor:"2,keyasint"`
 	Date    int64   `cbor:"3,keyasint"` // the file's modification date, in Unix nanoseconds
 	Device  string  `cbor:"4,keyasint"` // the name that its author went by
-	// Aside marks a save of a conflict copy, so that it stays the copy.
-	Aside bool `cbor:"5,keyasint,omitempty"`
-
-	// Stale marks a save from an editor that had missed newer versions. It does not
-	// merge with them, since its user may have meant to take them back.
-	Stale bool  `cbor:"9,keyasint,omitempty"`
-	Saved int64 `cbor:"10,keyasint"` // when, by its author's clock, in Unix milliseconds
+	Saved   int64   `cbor:"5,keyasint"` // by its author's clock, in Unix milliseconds
 
 	// From names the versions whose merged text this one edits. Its own chunks are
 	// then stored nowhere: Content only checks the result of the edit.
@@ -44,6 +38,13 @@ type version struct {
 	// Edit is a pack of text ops. LongEdit stands for one too large to carry here.
 	Edit     []byte   `cbor:"7,keyasint,omitempty"`
 	LongEdit *content `cbor:"8,keyasint,omitempty"`
+
+	// Aside marks a save of a conflict copy, so that it stays the copy.
+	Aside bool `cbor:"9,keyasint,omitempty"`
+	// Stale marks a save from an editor that had missed newer versions. It does not
+	// merge with them, since its user may have meant to take them back.
+	Stale    bool `cbor:"10,keyasint,omitempty"`
+	Restored bool `cbor:"11,keyasint,omitempty"`
 }
 
 // A note says who made an op that is no version, and when. It stands beside that
@@ -78,7 +79,8 @@ func parseVersion(value dag.Value) *version {
 	limits := [...]int64{formBinary: maxFileSize, formText: maxText, formLink: maxLink}
 	switch {
 	case int(v.Form) >= len(limits) || v.Content.Size > limits[v.Form],
-		v.From != nil && v.Form != formText,
+		v.From != nil && (v.Form != formText || len(v.From) == 0),
+		v.From == nil && v.LongEdit != nil,
 		v.Form == formLink && len(v.Content.Chunks) != 1,
 		v.LongEdit != nil && (!v.LongEdit.valid() || v.LongEdit.Size > maxHistory):
 		return nil

@@ -315,16 +315,8 @@ func (m *mirror) joinEqualMoves() error {
 			agreed = append(agreed, n)
 		}
 	}
-	for batch := range slices.Chunk(agreed, batchFiles) {
-		err := m.edit(func(g *gestures) {
-			for _, n := range batch {
-				first := slices.MinFunc(n.trouble.spots, func(a, b spot) int { return dag.ID.Compare(a.atom, b.atom) })
-				g.kv(n).PlaceOver(first.atom, n.places)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return editInBatches(m, agreed, func(g *gestures, n *node) {
+		first := slices.MinFunc(n.trouble.spots, func(a, b spot) int { return dag.ID.Compare(a.atom, b.atom) })
+		g.kv(n).PlaceOver(first.atom, n.places)
+	})
 }
