@@ -44,11 +44,13 @@ func (n *Node) openFolder(net *Network, r folderRecord) (*Folder, error) {
 }
 
 func (f *Folder) start() error {
+	settings := f.node.home.read()
 	files, err := folder.Open(folder.Config{
 		Path:   f.path,
 		Space:  f.space,
 		Index:  namespace.Wrap(f.node.data, ds.NewKey("folder").ChildString(f.id.String())),
-		Device: f.node.home.read().deviceName(),
+		Device: settings.deviceName(),
+		Keep:   folder.Retention{Age: settings.KeepFor, Size: settings.KeepBytes},
 		Log:    f.node.log,
 	})
 	f.files.Store(files)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -36,12 +37,19 @@ type Settings struct {
 	MDNS *bool `json:"mdns,omitzero"`
 	// PortMap asks the router to forward the port. It is off by default.
 	PortMap *bool `json:"portmap,omitzero"`
+	// KeepFor and KeepBytes bound the replaced and deleted content that each folder
+	// keeps. Zero keeps what is remembered; the defaults are 30 days and 10 GiB.
+	KeepFor   time.Duration `json:"keep_ns,omitzero"`
+	KeepBytes int64         `json:"keep_bytes,omitzero"`
 }
 
 // Check refuses settings that no node could run with.
 func (s Settings) Check() error {
 	if len(s.Listen)+len(s.Announce) > wire.MaxAddresses {
 		return fmt.Errorf("a device has at most %d addresses", wire.MaxAddresses)
+	}
+	if s.KeepFor < 0 || s.KeepBytes < 0 || s.KeepFor > 0 && s.KeepFor < time.Second {
+		return errors.New("old content is kept for at least a second")
 	}
 	if s.Name == "" {
 		return nil
@@ -58,15 +66,17 @@ func (s Settings) over(old Settings) Settings {
 		s.Announce = old.Announce
 	}
 	s.Name, s.MDNS, s.PortMap = cmp.Or(s.Name, old.Name), cmp.Or(s.MDNS, old.MDNS), cmp.Or(s.PortMap, old.PortMap)
+	s.KeepFor, s.KeepBytes = cmp.Or(s.KeepFor, old.KeepFor), cmp.Or(s.KeepBytes, old.KeepBytes)
 	return s
 }
 
 // Alters reports whether a node that runs with old would have to start again to
-// be announced and found as s says.
+// do as s says.
 func (s Settings) Alters(old Settings) bool {
 	s = s.over(old)
 	return !slices.EqualFunc(s.Announce, old.Announce, ma.Multiaddr.Equal) ||
-		on(s.MDNS) != on(old.MDNS) || on(s.PortMap) != on(old.PortMap)
+		on(s.MDNS) != on(old.MDNS) || on(s.PortMap) != on(old.PortMap) ||
+		s.KeepFor != old.KeepFor || s.KeepBytes != old.KeepBytes
 }
 
 func on(option *bool) bool { return option != nil && *option }

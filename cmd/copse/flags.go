@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	ma "github.com/multiformats/go-multiaddr"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -33,6 +34,8 @@ func (c *cli) daemonFlags(flags *pflag.FlagSet) {
 	c.announceFlag(flags)
 	flags.BoolFunc("mdns", "find members on the local network; remembered until --mdns=false", option(&c.settings.MDNS))
 	flags.BoolFunc("portmap", "ask the router to forward the port; remembered until --portmap=false", option(&c.settings.PortMap))
+	flags.Func("keep", "keep replaced and deleted content for this `TIME`; remembered (default 30d)", (*duration)(&c.settings.KeepFor).Set)
+	flags.Func("keep-size", "but no more than `SIZE` of it in a folder's trash; remembered (default 10GiB)", byteCount(&c.settings.KeepBytes))
 }
 
 func (c *cli) announceFlag(flags *pflag.FlagSet) {
@@ -95,6 +98,18 @@ func option(into **bool) func(string) error {
 		on, err := strconv.ParseBool(text)
 		*into = &on
 		return err
+	}
+}
+
+// byteCount parses a positive number of bytes, with any usual unit.
+func byteCount(into *int64) func(string) error {
+	return func(text string) error {
+		bytes, err := humanize.ParseBytes(strings.TrimSpace(text))
+		if err != nil || bytes == 0 || bytes > math.MaxInt64 {
+			return errors.New("give a size above zero, such as 500MB or 10GiB")
+		}
+		*into = int64(bytes)
+		return nil
 	}
 }
 

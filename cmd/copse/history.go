@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/copse-p2p/copse/node/api"
@@ -32,11 +31,11 @@ A version is marked as lost when no reachable device has its content any more.`,
 			return c.print(log, func(w io.Writer) {
 				fmt.Fprintln(w, "VERSION\tTIME\tDEVICE\tACTION\tSIZE\tPATH")
 				for _, e := range log {
-					size := humanize.IBytes(uint64(e.Size))
+					held := size(e.Size)
 					if e.Lost {
-						size = "lost"
+						held = "lost"
 					}
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Version, e.Time.Local().Format(time.DateTime), line(e.Device), e.Action, size, line(e.Path))
+					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\n", e.Version, e.Time.Local().Format(time.DateTime), line(e.Device), e.Action, held, line(e.Path))
 				}
 			})
 		}),

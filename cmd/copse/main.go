@@ -112,7 +112,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
 		root.AddCommand(commands...)
 	}
 	group("Folders:", c.shareCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
-		c.conflictsCommand(), c.resolveCommand(), c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
+		c.conflictsCommand(), c.resolveCommand(), c.logCommand(), c.restoreCommand(),
+		c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
 	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand())
 	group("Operators:", c.replicaCommand(), c.networkCommand())
 	root.AddCommand(c.inspectCommand(), c.versionCommand())

@@ -49,6 +49,9 @@ func (m *mirror) collect() error {
 		})
 	}
 	maps.DeleteFunc(old, func(d space.Digest, _ bool) bool { return needed[d] || !m.Space.HasBlock(d) })
+	if len(old) == 0 {
+		return nil
+	}
 	return m.Space.DropBlocks(slices.Collect(maps.Keys(old)))
 }
 

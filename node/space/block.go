@@ -63,6 +63,29 @@ func (s *Space) blockEntries(list []Block) []entry {
 	return entries
 }
 
+// DropBlocks deletes stored blocks. It leaves the bodies of changes, which a
+// writer could have named as content.
+func (s *Space) DropBlocks(list []Digest) error {
+	bodies := map[Digest]bool{}
+	s.mu.Lock()
+	for _, f := range s.feeds {
+		for _, body := range f.bodies {
+			bodies[body] = true
+		}
+	}
+	for _, d := range s.drafts {
+		bodies[d.Body] = true
+	}
+	s.mu.Unlock()
+	var entries []entry
+	for _, d := range list {
+		if !bodies[d] {
+			entries = append(entries, s.disk.entry(blocks, d[:], nil))
+		}
+	}
+	return s.disk.write(entries...)
+}
+
 // Block returns a stored block, or ErrNoBlock if it is absent or damaged.
 func (s *Space) Block(d Digest) ([]byte, error) {
 	data, ok := s.disk.read(blocks, d)
