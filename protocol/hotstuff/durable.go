@@ -23,6 +23,8 @@ type Update struct {
 	Decided  *wire.QC            `cbor:"8,keyasint,omitempty"` // a Commit QC whose branch is not yet whole
 	Evidence []wire.Equivocation `cbor:"9,keyasint,omitempty"`
 	Conflict *wire.Conflict      `cbor:"10,keyasint,omitempty"`
+
+	PreCommitted *wire.QC `cbor:"11,keyasint,omitempty"` // a PreCommit QC that has not become the lock
 }
 
 // Add folds a later update into u.
@@ -42,6 +44,8 @@ func (u *Update) Add(later Update) {
 		Decided:  cmp.Or(later.Decided, u.Decided),
 		Evidence: append(u.Evidence, later.Evidence...),
 		Conflict: cmp.Or(later.Conflict, u.Conflict),
+
+		PreCommitted: cmp.Or(later.PreCommitted, u.PreCommitted),
 	}
 }
 
@@ -49,7 +53,7 @@ func (u *Update) Add(later Update) {
 // given height.
 func (m *Machine) Snapshot(anchor wire.Height) Update {
 	u := Update{
-		View: m.view, Reported: new(m.report), Evidence: m.Evidence(), Conflict: m.conflict,
+		View: m.view, Reported: new(m.report), Evidence: m.Evidence(), Conflict: m.conflict, PreCommitted: new(m.precommitted.qc),
 		HighQC: new(m.highQC.qc), Lock: new(m.lock.qc), CommitQC: new(m.commitQC.qc), Decided: new(m.decided.qc),
 	}
 	for _, turn := range slices.SortedFunc(maps.Keys(m.signed), wire.Turn.Compare) {
@@ -90,7 +94,7 @@ func (m *Machine) restoreQCs(u Update) error {
 		phase wire.Phase
 	}{
 		{&report, u.Reported, wire.Prepare}, {&m.highQC, u.HighQC, wire.Prepare}, {&m.lock, u.Lock, wire.PreCommit},
-		{&m.commitQC, u.CommitQC, wire.Commit}, {&m.decided, u.Decided, wire.Commit},
+		{&m.precommitted, u.PreCommitted, wire.PreCommit}, {&m.commitQC, u.CommitQC, wire.Commit}, {&m.decided, u.Decided, wire.Commit},
 	} {
 		c, err := m.verify(*cmp.Or(slot.qc, &wire.QC{Scope: m.Committee.Scope}))
 		if err != nil {
@@ -101,7 +105,10 @@ func (m *Machine) restoreQCs(u Update) error {
 		}
 		*slot.into = c
 	}
-	m.report, m.precommitted = report.qc, m.lock
+	m.report = report.qc
+	if m.lock.View > m.precommitted.View {
+		m.precommitted = m.lock
+	}
 	if m.commitQC.View > m.decided.View {
 		m.decided = m.commitQC
 	}

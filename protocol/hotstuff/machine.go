@@ -268,7 +268,7 @@ func (m *Machine) learn(c cert) {
 	case c.Phase == wire.Commit:
 		m.decide(c)
 	case c.Phase == wire.PreCommit && c.View > m.precommitted.View:
-		m.precommitted = c
+		m.precommitted, m.ready.Update.PreCommitted = c, new(c.qc)
 	case c.Phase == wire.Prepare && c.View > m.highQC.View:
 		m.highQC, m.ready.Update.HighQC = c, new(c.qc)
 	}

@@ -252,6 +252,7 @@ func TestEarlyMessagesWaitAndStaleOnesGetNoVote(t *testing.T) {
 	b.expect("before their view")
 	b.Enter(2)
 	b.expect("a PreCommit QC ahead of its Prepare QC", wire.Prepare)
+	b.restart()
 	b.deliver(p.qc)
 	b.expect("in order at last", wire.PreCommit, wire.Commit)
 

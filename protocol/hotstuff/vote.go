@@ -55,7 +55,7 @@ func (m *Machine) Vote(now wire.Millis, wellSigned func(*Block) bool) {
 		m.cast(wire.PreCommit, m.highQC.Node)
 	}
 	if c := m.precommitted; c.View == m.view && m.voted(wire.PreCommit) && !m.voted(wire.Commit) && c.Node == m.ownVote(wire.PreCommit).Node {
-		m.lock, m.ready.Update.Lock = c, new(c.qc)
+		m.lock, m.ready.Update.Lock, m.ready.Update.PreCommitted = c, new(c.qc), nil
 		m.cast(wire.Commit, c.Node)
 	}
 }
