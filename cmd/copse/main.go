@@ -48,7 +48,9 @@ type cli struct {
 	json     bool
 	verbose  bool
 	settings node.Settings
-	accepted string // the token or ticket of `network accept`
+	// What lets a node open that otherwise would not.
+	accepted   string
+	recovering bool
 
 	parsed bool // any error from here on is not the command line's
 }
@@ -115,8 +117,8 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
 		c.conflictsCommand(), c.resolveCommand(), c.logCommand(), c.restoreCommand(),
 		c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
 	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand())
-	group("Operators:", c.replicaCommand(), c.networkCommand())
-	root.AddCommand(c.inspectCommand(), c.versionCommand())
+	group("Operators:", c.replicaCommand(), c.networkCommand(), c.committeeCommand())
+	root.AddCommand(c.serviceCommand(), c.inspectCommand(), c.versionCommand())
 	root.AddCommand(c.applicationCommands()...)
 	return root
 }

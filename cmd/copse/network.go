@@ -3,8 +3,10 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,9 +18,10 @@ import (
 )
 
 func (c *cli) networkCommand() *cobra.Command {
-	return family("network", "Create, check, audit or accept a network", `A network is one committee, and the folders and applications that it governs. For other
+	return family("network", "Create, check, audit, recover or accept a network", `A network is one committee, and the folders and applications that it governs. For other
 services than folders, see the help of copse register, withdraw, grant and permit.`,
-		c.networkCreateCommand(), c.networkTokenCommand(), c.networkCheckCommand(), c.networkAuditCommand(), c.networkAcceptCommand())
+		c.networkCreateCommand(), c.networkTokenCommand(), c.networkCheckCommand(), c.networkAuditCommand(),
+		c.networkRecoverCommand(), c.networkAcceptCommand())
 }
 
 func printToken(w io.Writer, net api.Network) { fmt.Fprintln(w, net.Token) }
@@ -93,17 +96,55 @@ of inspect-audit. An audit that is interrupted goes on from the pages that it ha
 	})
 }
 
+func (c *cli) networkRecoverCommand() *cobra.Command {
+	var request api.RecoverRequest
+	cmd := &cobra.Command{
+		Use:   "recover --key FILE [CARD CARD CARD CARD]",
+		Short: "Replace a network whose committee is lost",
+		Long: `Founds a new network with this device as its admin, moves this device's folders there with
+their history, and prints the new token. Without cards its committee is embedded here.
+
+Run it once, on the member that is most up to date: two recoveries of one network stop
+whoever sees both. No role survives. Invite each member again, to each folder; they give the
+ticket to ` + "`copse network accept`.",
+		Example: `  copse network recover --key /media/safe/recovery-3f9a1c0b77e2.key`,
+		Args: func(_ *cobra.Command, cards []string) error {
+			if request.KeyFile == "" || len(cards) != 0 && len(cards) != wire.Voters {
+				return errors.New("give --key FILE, and four cards or none")
+			}
+			return nil
+		},
+		RunE: c.action(func(ctx context.Context, cards []string) (err error) {
+			if request.KeyFile, err = filepath.Abs(request.KeyFile); err != nil {
+				return err
+			}
+			request.Cards, c.recovering = cards, true
+			return ask(ctx, c, api.Recover, request, func(w io.Writer, net api.Network) {
+				c.note("Recovered. Give each member a ticket from `copse invite`, for `copse network accept`.")
+				c.adviseOnRecovery(net.NetworkStatus)
+				printToken(w, net)
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&request.KeyFile, "key", "", "the lost network's recovery key `FILE`")
+	return cmd
+}
+
 func (c *cli) networkAcceptCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "accept TICKET|TOKEN",
-		Short: "Trust a network on this device, as after a restore",
-		Long: `A device that was restored from a backup stops until it is given its network's token
+		Short: "Trust a recovered network, or this device's own after a restore",
+		Long: `A ticket of a recovered network moves the ticket's folder there. Accept only one that
+you know to be from the holder of the recovery key.
+
+A device that was restored from a backup stops until it is given its network's token
 afresh. Get that from another member, and stop any other copy of this device first. Its
 folders are then taken for old copies, as by join, so nothing is lost or comes back.
 
 The token of a network that is new to this device adds it, for the use of permits.`,
-		Example: `  copse network accept copse-token-qzqt...`,
-		Args:    cobra.ExactArgs(1),
+		Example: `  copse network accept copse-ticket-q4mf...
+  copse network accept copse-token-qzqt...`,
+		Args: cobra.ExactArgs(1),
 		RunE: c.action(func(ctx context.Context, args []string) error {
 			c.accepted = args[0]
 			return ask(ctx, c, api.Accept, c.accepted, func(w io.Writer, net api.Network) {

@@ -34,7 +34,7 @@ func (c *cli) logger(stays bool) *slog.Logger {
 
 // connect runs use in a session.
 func (c *cli) connect(ctx context.Context, settings node.Settings, stays bool, use func(session) error) error {
-	cfg := node.Config{Home: c.home, Settings: settings, Accept: c.accepted, Log: c.logger(stays)}
+	cfg := node.Config{Home: c.home, Settings: settings, Accept: c.accepted, Recover: c.recovering, Log: c.logger(stays)}
 	const retry, patience = 25 * time.Millisecond, 2 * time.Second
 	for waited := time.Duration(0); ; waited += retry {
 		if daemon, err := api.Dial(ctx, c.home); err == nil {

@@ -37,6 +37,45 @@ var CreateNetwork = define("create-network", func(ctx context.Context, n *node.N
 	return describe(n.CreateNetwork(ctx, cards))
 })
 
+// ReplaceRequest asks for [ReplaceCommittee].
+type ReplaceRequest struct {
+	On
+	Cards []string `json:"cards"`
+	// DryRun is [node.Network.CheckCommittee].
+	DryRun bool `json:"dry_run"`
+}
+
+// ReplaceCommittee is [node.Network.ReplaceCommittee].
+var ReplaceCommittee = defineIn("replace-committee", func(ctx context.Context, net *node.Network, r ReplaceRequest) (Network, error) {
+	cards, err := node.ParseCards(r.Cards)
+	switch {
+	case err != nil:
+		return Network{}, err
+	case r.DryRun:
+		return describe(net, net.CheckCommittee(ctx, cards))
+	}
+	return describe(net, net.ReplaceCommittee(ctx, cards))
+})
+
+// RecoverRequest asks for [Recover].
+type RecoverRequest struct {
+	// KeyFile is an absolute path.
+	KeyFile string   `json:"key_file"`
+	Cards   []string `json:"cards"`
+}
+
+// Recover is [node.Node.Recover].
+var Recover = define("recover", func(ctx context.Context, n *node.Node, r RecoverRequest) (Network, error) {
+	if len(r.Cards) == 0 {
+		return describe(n.Recover(ctx, r.KeyFile, nil))
+	}
+	cards, err := node.ParseCards(r.Cards)
+	if err != nil {
+		return Network{}, err
+	}
+	return describe(n.Recover(ctx, r.KeyFile, &cards))
+})
+
 // Accept is [node.Node.Accept].
 var Accept = define("accept", func(ctx context.Context, n *node.Node, text string) (Network, error) {
 	return describe(n.Accept(ctx, text))
