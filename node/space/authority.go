@@ -121,6 +121,7 @@ func (s *Space) readHeads(ctx context.Context) (vector, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.recertify(pages)
 	goal := vector{}
 	for _, page := range pages {
 		if err := s.learn(page); err != nil {

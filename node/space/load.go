@@ -19,6 +19,7 @@ func (s *Space) load() error {
 	if err := s.disk.bind(s.client.Network()); err != nil {
 		return err
 	}
+	s.roster.epoch = s.client.Status().Epoch
 	summaries, _, err := load[summaryRecord](s.disk, summary)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package space
 
 import (
+	"encoding/binary"
 	"maps"
 	"slices"
 	"time"
@@ -13,6 +14,7 @@ type roster struct {
 	contacts map[wire.Key]*contact
 	// generation is the policy generation that the list is at least as new as.
 	generation uint64
+	epoch      wire.Epoch
 	// digest lets two devices notice that their lists differ.
 	digest Digest
 	// neighbours are the members that follow this device in the order of keys.
@@ -52,7 +54,7 @@ func (r *roster) name(device wire.Key) string {
 
 // survey derives the digest and the neighbours from the contacts.
 func (r *roster) survey(self wire.Key) {
-	var list []byte
+	list := binary.AppendUvarint(nil, uint64(r.epoch))
 	var others []wire.Key
 	for _, device := range slices.SortedFunc(maps.Keys(r.contacts), wire.Key.Compare) {
 		role := r.role(device)

@@ -1,0 +1,41 @@
+package space
+
+import (
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+// recertify keeps the certificates that this device passes on in the current epoch, the only one
+// that peers accept. pages is one whole read of the heads.
+//
+// After a handover it ends the links, since news that either side has told or dropped is not told
+// again on the same one. The epoch is in the roster's digest, so a peer that is behind then asks the
+// committee and does the same.
+func (s *Space) recertify(pages []*client.Heads) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	epoch := pages[0].Epoch
+	moved := epoch > s.roster.epoch
+	if !moved && s.authority.goal != nil {
+		return
+	}
+	for _, page := range pages {
+		for _, head := range page.Feeds {
+			if f := s.feeds[head.Author]; f != nil && f.head == head && !certifiedIn(epoch, f.certificate) {
+				f.certificate, moved = page.Bytes, true
+			}
+		}
+	}
+	if moved {
+		s.roster.epoch = max(s.roster.epoch, epoch)
+		s.roster.survey(s.self)
+		for _, l := range s.links {
+			l.cancel()
+		}
+	}
+}
+
+func certifiedIn(epoch wire.Epoch, certificate []byte) bool {
+	c, err := wire.Decode[wire.Certificate](certificate)
+	return err == nil && c.Statement.Scope.Epoch >= epoch
+}
