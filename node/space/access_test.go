@@ -2,11 +2,13 @@ package space
 
 import (
 	"bytes"
+	"context"
 	"slices"
 	"sync/atomic"
 	"testing"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
+	"github.com/libp2p/go-libp2p/core/host"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
@@ -259,23 +261,34 @@ func TestOnlyThisSpacesCertificateGetsAChangeApplied(t *testing.T) {
 
 func TestNoticesReachMembersOnly(t *testing.T) {
 	w := newWorld(t)
-	a, b, stranger := w.member("a", wire.Writer), w.member("b", wire.Reader), w.device("stranger")
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
 	b.linked(a)
-	topic := must(must(pubsub.NewGossipSub(w.ctx, stranger.host, pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign), pubsub.WithNoAuthor())).Join(topicOf(w.id)))
-	overheard := must(topic.Subscribe())
-	p2ptest.Connect(t, stranger.host, a.host)
-	w.eventually("a knows the stranger's subscription", func() bool {
-		return slices.Contains(a.notices.topic.ListPeers(), stranger.host.ID())
-	})
+	var overheard []*pubsub.Subscription
+	for _, router := range []func(context.Context, host.Host, ...pubsub.Option) (*pubsub.PubSub, error){pubsub.NewGossipSub, pubsub.NewFloodSub} {
+		stranger := p2ptest.Host(t, nil)
+		gossip := must(router(w.ctx, stranger, pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign), pubsub.WithNoAuthor(), pubsub.WithMessageIdFn(noticeID)))
+		overheard = append(overheard, must(must(gossip.Join(topicOf(w.id))).Subscribe()))
+		p2ptest.Connect(t, stranger, a.host)
+	}
+	w.eventually("a knows of a stranger's subscription", func() bool { return len(a.notices.topic.ListPeers()) > 1 })
 
-	// No link tells of this head, so b can learn of it only through a notice.
-	must(a.client.Publish(w.ctx, wire.FeedHeader{Space: w.id, Author: a.key(), Seq: 1, Body: wire.Random()}))
-	w.eventually("b notices", func() bool {
-		a.notices.announce(w.ctx, wire.Random())
-		return slices.Equal(b.Status().Missing, []string{"a"})
-	})
-	if m, err := overheard.Next(w.briefly()); err == nil {
-		t.Fatalf("a stranger overheard %x", m.Data)
+	// No link tells of these heads, so b can learn of them only through notices.
+	// Two rounds take longer than gossipsub does to graft whoever it may.
+	var head wire.Head
+	for range 2 {
+		header := wire.FeedHeader{Space: w.id, Author: w.admin.Key(), Seq: head.Seq + 1, Previous: head.Header, Body: wire.Random()}
+		head = must(w.admin.Publish(w.ctx, header)).Feeds[0]
+		w.eventually("b notices", func() bool {
+			a.notices.announce(w.ctx, wire.Random())
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			return b.feed(head.Author).certified == head.Seq
+		})
+	}
+	for _, subscription := range overheard {
+		if m, err := subscription.Next(w.briefly()); err == nil {
+			t.Fatalf("a stranger overheard %x", m.Data)
+		}
 	}
 }
 
@@ -302,12 +315,12 @@ func TestAPermitIsRenewedInUseAndLapsesInSilence(t *testing.T) {
 	second, _ := state()
 	w.eventually("the new permit is due", func() bool { _, aging := state(); return aging })
 	activity := func() [4]int {
-		return [...]int{a.data.written(), b.data.written(), int(a.line.calls.Load()), int(b.line.calls.Load())}
+		return [...]int{a.data.written(), b.data.written(), int(a.line.requests.Load()), int(b.line.requests.Load())}
 	}
 	before := activity()
 	w.eventually("it lapses", func() bool { return second.Check() != nil })
 	if after := activity(); after != before {
-		t.Fatalf("idle devices went from %v to %v writes and calls", before, after)
+		t.Fatalf("idle devices went from %v to %v writes and requests", before, after)
 	}
 	if !b.fetches(chunk) {
 		t.Fatal("no block after the silence")

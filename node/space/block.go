@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ipfs/go-cid"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -116,12 +117,12 @@ func (s *Space) ServeFrom(source ChunkSource) { s.chunks.Store(&source) }
 func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, data []byte) error) (missing []Digest, err error) {
 	s.mu.Lock()
 	links := slices.Collect(maps.Values(s.links))
-	behind := make(map[*link]uint64, len(links))
+	behind, now := make(map[*link]uint64, len(links)), time.Now()
 	for _, l := range links {
 		behind[l] = s.behind(l.contact)
 	}
+	slices.SortFunc(links, func(a, b *link) int { return cmp.Or(cmp.Compare(behind[a], behind[b]), a.cold(now)-b.cold(now)) })
 	s.mu.Unlock()
-	slices.SortStableFunc(links, func(a, b *link) int { return cmp.Compare(behind[a], behind[b]) })
 	return s.fetch(ctx, links, wants, got)
 }
 

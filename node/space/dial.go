@@ -99,6 +99,7 @@ func (s *Space) dial(c *contact, card wire.Card) {
 			s.notify(nil) // CaughtUp may have waited for this member
 		}
 		c.retry.failed()
+		s.astray.ring()
 	}
 	s.redial.ring()
 	s.signal()
@@ -126,6 +127,23 @@ func (s *Space) connect(card wire.Card) (*link, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// addressLoop asks where the members are after a dial has failed, ever more
+// rarely while the answer stays the same. That costs the committee no decision.
+func (s *Space) addressLoop() {
+	var fruitless retry
+	for s.astray.wait(s.ctx) {
+		cards, _ := s.client.Addresses(s.ctx, s.id)
+		s.mu.Lock()
+		if s.learnAddresses(cards...) {
+			fruitless = retry{}
+		}
+		s.mu.Unlock()
+		if fruitless.failed(); !sleepUntil(s.ctx, fruitless.due.Add(addressPause)) {
+			return
+		}
+	}
 }
 
 // connected notes that a device has a new connection to this host.

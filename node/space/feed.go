@@ -18,6 +18,9 @@ type feed struct {
 	stored      uint64    // every body up to here is stored
 	applied     uint64
 
+	// proven is the last offer whose certificate was checked. Every member
+	// relays the same one.
+	proven offer
 	// owed is how far the bodies reached before some went missing, or zero.
 	owed uint64
 	// blocked is what the next change names, if that had not all been applied.

@@ -71,6 +71,15 @@ func (g *gate) use() (live bool, tried <-chan struct{}) {
 	return live, g.tried
 }
 
+// open checks the permit, and asks for nothing if it has lapsed.
+func (g *gate) open() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	live := g.live()
+	g.used = g.used || live
+	return live
+}
+
 func (g *gate) live() bool { return g.permit != nil && g.permit.Check() == nil }
 
 // run challenges the peer whenever a permit is wanted.
@@ -150,8 +159,21 @@ func (l *link) authorise(challenge []byte) error {
 		// The fault may be the challenge's, so only a call of our own can tell.
 		s.log.Debug("cannot get a permit", "peer", l.device, "err", err)
 		s.consult.ring()
+	} else {
+		s.mu.Lock()
+		l.permitted = time.Now().Add(2 * authorisation.RenewIn)
+		s.mu.Unlock()
 	}
 	return l.send(message{Answer: &answer{Sum(challenge), authorisation.Bytes}})
+}
+
+// cold is 1 if the peer cannot serve this device without a new permit, and
+// else 0, for sorting. The caller holds mu.
+func (l *link) cold(now time.Time) int {
+	if now.Before(l.permitted) {
+		return 0
+	}
+	return 1
 }
 
 // authoriseLoop answers challenges, at a pace that a peer cannot turn against
@@ -175,7 +197,7 @@ func (l *link) authoriseLoop() {
 func (s *Space) warm() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.authority.online {
+	if s.authority.online && len(s.links) <= maxWarmed {
 		for _, l := range s.links {
 			l.gate.demand.ring()
 		}

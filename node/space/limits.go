@@ -30,6 +30,14 @@ const (
 	maxPulls   = 8
 	pullWindow = 256
 	pullBuffer = 2 << 20
+
+	// A permit costs a decision, and holds between two devices only. So that a
+	// busy space does not need one for every pair, a device challenges ahead of
+	// need only if it has at most maxWarmed links, and turns to a member
+	// for which it has no permit only while fewer than maxColdPulls feeds are
+	// being fetched.
+	maxWarmed    = 8
+	maxColdPulls = 2
 )
 
 const (
@@ -53,6 +61,8 @@ const (
 	// noticeGrace is how long links have to bring a change that was noticed,
 	// before the committee is asked about it.
 	noticeGrace = time.Second
+	// addressPause is the least time between two questions about addresses.
+	addressPause = 500 * time.Millisecond
 	// rememberAfter is how long the news of what peers hold may stay unsaved.
 	rememberAfter = time.Second
 

@@ -34,11 +34,12 @@ type link struct {
 	sending    sync.Mutex
 
 	// The space's mu guards the rest.
-	contact *contact
-	since   time.Time
-	offers  map[wire.Key]offer
-	told    told
-	heard   bool // all that the peer had when the link was made
+	contact   *contact
+	since     time.Time
+	permitted time.Time // when the last permit that this device showed runs out
+	offers    map[wire.Key]offer
+	told      told
+	heard     bool // all that the peer had when the link was made
 }
 
 func (s *Space) newLink(stream network.Stream, device wire.Key) *link {

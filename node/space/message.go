@@ -1,6 +1,7 @@
 package space
 
 import (
+	"bytes"
 	"errors"
 	"slices"
 	"time"
@@ -99,10 +100,7 @@ func (l *link) news() (m message, ok bool) {
 // and so save the peer a round trip. The caller holds mu.
 func (l *link) latestBody() []byte {
 	s := l.space
-	if s.latest.Digest != s.own.bodies[s.own.head.Seq-1] {
-		return nil
-	}
-	if live, _ := l.gate.use(); !live {
+	if s.latest.Digest != s.own.bodies[s.own.head.Seq-1] || !l.gate.open() {
 		return nil
 	}
 	return s.latest.Data
@@ -152,11 +150,17 @@ func (l *link) hear(m message) error {
 func (l *link) verify(n feedNews) wire.Head {
 	s := l.space
 	s.mu.Lock()
-	f := s.feeds[n.Author]
-	known := f != nil && f.head.Seq >= n.Headers
+	var have uint64
+	var proven offer
+	if f := s.feeds[n.Author]; f != nil {
+		have, proven = f.head.Seq, f.proven
+	}
 	s.mu.Unlock()
-	if known || n.Certificate == nil || len(n.Header) > maxInline || len(n.Body) > maxInline {
+	if have >= n.Headers || len(n.Certificate) == 0 || len(n.Header) > maxInline || len(n.Body) > maxInline {
 		return wire.Head{}
+	}
+	if bytes.Equal(n.Certificate, proven.certificate) {
+		return proven.head
 	}
 	// This also raises the client's generation, before any of the change is
 	// held. So a change is never released under a permit older than itself.
@@ -180,6 +184,7 @@ func (l *link) note(n feedNews, head wire.Head) {
 	if head.Seq > 0 {
 		o.head, o.certificate, o.header, o.body = head, n.Certificate, n.Header, n.Body
 		s.certify(head)
+		s.feeds[n.Author].proven = offer{head: head, certificate: n.Certificate}
 	}
 	if f := s.feeds[n.Author]; f != nil && o.stored > l.offers[n.Author].stored {
 		f.retry.due = time.Time{}

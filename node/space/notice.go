@@ -32,11 +32,13 @@ func newGossip(ctx context.Context, h host.Host, proven pubsub.PeerFilter) (*pub
 		pubsub.WithPeerFilter(proven),
 		pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign),
 		pubsub.WithNoAuthor(),
-		pubsub.WithMessageIdFn(func(m *pb.Message) string { return string(m.Data) }),
+		pubsub.WithMessageIdFn(noticeID),
 		pubsub.WithMaxMessageSize(maxHandshake),
 		pubsub.WithSubscriptionFilter(pubsub.WrapLimitSubscriptionFilter(pubsub.NewRegexpSubscriptionFilter(topicPattern), maxTopics)),
 	)
 }
+
+func noticeID(m *pb.Message) string { return string(m.Data) }
 
 var topicPattern = regexp.MustCompile(`^copse/[0-9a-f]{32}$`)
 

@@ -14,24 +14,25 @@ import (
 
 var errNotSupplied = errors.New("no member sent what it had offered")
 
-// suppliers returns the links that offer more of a feed than this device has,
-// with the fullest first. The caller holds mu.
+// supplies reports whether a peer offers more of a feed than this device has.
+// The caller holds mu.
+func (l *link) supplies(f *feed) bool {
+	o := l.offers[f.head.Author]
+	return o.head.Seq > f.head.Seq || min(o.stored, f.head.Seq) > f.stored
+}
+
+// suppliers returns the links that supply a feed: the fullest first, and of
+// those the ones that need no new permit. The caller holds mu.
 func (s *Space) suppliers(f *feed) (links []*link) {
 	author := f.head.Author
 	for _, l := range s.links {
-		if o := l.offers[author]; o.head.Seq > f.head.Seq || min(o.stored, f.head.Seq) > f.stored {
+		if l.supplies(f) {
 			links = append(links, l)
 		}
 	}
-	// Of equals the author is best, since it has a permit ready.
-	rank := func(l *link) uint64 {
-		if l.contact.Device == author {
-			return 1
-		}
-		return 0
-	}
+	now := time.Now()
 	slices.SortFunc(links, func(a, b *link) int {
-		return cmp.Or(cmp.Compare(b.offers[author].stored, a.offers[author].stored), cmp.Compare(rank(b), rank(a)))
+		return cmp.Or(cmp.Compare(b.offers[author].stored, a.offers[author].stored), a.cold(now)-b.cold(now))
 	})
 	return links
 }
@@ -39,14 +40,21 @@ func (s *Space) suppliers(f *feed) (links []*link) {
 // schedulePulls starts to fetch the feeds that someone offers more of. The
 // caller holds mu.
 func (s *Space) schedulePulls() {
+	now := time.Now()
 	for _, f := range s.feeds {
 		if s.pulls == maxPulls {
 			return
 		}
-		if !f.pulling && f.stored < f.certified && !time.Now().Before(f.retry.due) && len(s.suppliers(f)) > 0 {
-			f.pulling = true
-			s.pulls++
-			s.spawn(func() { s.pull(f) })
+		if f.pulling || f.stored >= f.certified || now.Before(f.retry.due) {
+			continue
+		}
+		for _, l := range s.links {
+			if l.supplies(f) && (s.pulls < maxColdPulls || l.cold(now) == 0) {
+				f.pulling = true
+				s.pulls++
+				s.spawn(func() { s.pull(f) })
+				break
+			}
 		}
 	}
 }

@@ -121,8 +121,9 @@ func (s *Space) rosterCurrent() bool {
 	return false
 }
 
-// learnAddresses remembers where members listen. The caller holds mu.
-func (s *Space) learnAddresses(cards ...wire.Card) {
+// learnAddresses remembers where members listen, and reports whether that was
+// news. The caller holds mu.
+func (s *Space) learnAddresses(cards ...wire.Card) (news bool) {
 	for _, card := range cards {
 		if !s.fellow(card.Key) {
 			continue
@@ -133,8 +134,10 @@ func (s *Space) learnAddresses(cards ...wire.Card) {
 			c.Addresses, c.retry = addresses, retry{}
 			s.touch(c)
 			s.redial.ring()
+			news = true
 		}
 	}
+	return news
 }
 
 // touch has a contact saved soon. The caller holds mu.

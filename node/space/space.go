@@ -13,7 +13,7 @@
 //     of the highest policy generation that this device knows.
 //   - What is stored is verified when it is read. What has gone missing is
 //     fetched again, and until then subscribers are told nothing.
-//   - An idle space makes no request and no write.
+//   - An idle space asks for no decision and makes no write.
 package space
 
 import (
@@ -99,7 +99,8 @@ type Space struct {
 	links       map[wire.Key]*link
 	authority   authority
 
-	redial, consult, unsaved bell
+	// Each bell wakes one of the loops that start starts.
+	redial, astray, consult, unsaved bell
 }
 
 func newSpace(x *Exchange, cfg Config) *Space {
@@ -114,7 +115,7 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		roster:     roster{contacts: map[wire.Key]*contact{}},
 
 		subscribers: map[*Subscription]struct{}{},
-		redial:      newBell(), consult: newBell(), unsaved: newBell(),
+		redial:      newBell(), astray: newBell(), consult: newBell(), unsaved: newBell(),
 	}
 	s.own, s.closeOnce = s.feed(s.self), sync.OnceValue(s.close)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -123,7 +124,7 @@ func newSpace(x *Exchange, cfg Config) *Space {
 
 func (s *Space) start() {
 	s.consult.ring()
-	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.rememberLoop, s.noticeLoop} {
+	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.addressLoop, s.rememberLoop, s.noticeLoop} {
 		s.workers.Go(loop)
 	}
 }

@@ -6,12 +6,14 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
+	"github.com/copse-p2p/copse/repair"
 )
 
 func numbered(prefix string, n int) (names []string) {
@@ -99,9 +101,7 @@ func TestAThirdDeviceGetsTheFirstsChangesThroughTheSecond(t *testing.T) {
 	if !c.fetches(chunk) {
 		t.Fatal("b did not pass the chunk on")
 	}
-	if c.fetches(Sum([]byte("what the file held before"))) || !c.fetches(chunk) {
-		t.Fatal("a file that has changed was served, or spoiled the link")
-	}
+	w.is(c.ask(b, w.id, blocks, Sum([]byte("what the file held before"))), repair.ErrNotHeld)
 
 	// The certificate that b passes on comes from its disk.
 	a.stop()
@@ -154,6 +154,15 @@ func TestMembersFindEachOtherAfterAllHaveMoved(t *testing.T) {
 	a.stop()
 	a.line.cut.Store(true)
 	a.start()
+	a.linked(b)
+}
+
+func TestAMemberThatCannotDialIsFoundOnceItListens(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer, hidden), w.device("b")
+	must(b.client.Join(w.ctx, must(w.admin.Invite(w.ctx, w.id, wire.Reader, time.Hour)), b.name))
+	must(a.Members(w.ctx)) // a hears of b before b has said where it is
+	b.Space = b.open(w.id)
 	a.linked(b)
 }
 

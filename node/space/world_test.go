@@ -241,12 +241,14 @@ func (d *device) fetches(want Digest) bool {
 // line is a way to the committee that can be cut.
 type line struct {
 	client.Ingress
-	cut   atomic.Bool
-	calls atomic.Int64
+	cut      atomic.Bool
+	requests atomic.Int64
 }
 
 func (l *line) Answer(ctx context.Context, caller wire.Key, call wire.Call) (wire.Answer, error) {
-	l.calls.Add(1)
+	if _, ok := call.(wire.SubmitCall); ok {
+		l.requests.Add(1)
+	}
 	if l.cut.Load() {
 		return nil, errors.New("the line is cut")
 	}
