@@ -20,8 +20,9 @@ type addition struct {
 	noRun bool
 	// add makes the call, and prints its result.
 	add func(context.Context, session, api.In) error
-	// readyFirst prints the ready line before the first sync, and not after it.
-	readyFirst bool
+	// fetches says that the first sync depends on other devices. The ready line
+	// does not wait for it then, and a command that is to exit may give it up.
+	fetches bool
 }
 
 func (c *cli) additionFlags(cmd *cobra.Command, a *addition) {
@@ -53,20 +54,20 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			return err
 		}
 		if s.own == nil || a.noRun {
-			err := c.firstSync(ctx, s, in)
+			err := c.firstSync(ctx, s, in, a)
 			if err == nil && s.own != nil {
 				c.note("Nothing syncs until you start `copse run`.")
 			}
 			return err
 		}
 		return serve(ctx, s.own, func() error {
-			if a.readyFirst {
+			if a.fetches {
 				c.ready(s.own)
 			}
-			if err := c.firstSync(ctx, s, in); err != nil && ctx.Err() == nil {
+			if err := c.firstSync(ctx, s, in, a); err != nil && ctx.Err() == nil {
 				c.note("copse: %s", line(err.Error())) // The home's other folders go on.
 			}
-			if !a.readyFirst && ctx.Err() == nil {
+			if !a.fetches && ctx.Err() == nil {
 				c.ready(s.own)
 			}
 			return nil
@@ -75,8 +76,8 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 }
 
 // firstSync does not fail for want of an answer: the folder has been added, and will catch up.
-func (c *cli) firstSync(ctx context.Context, s session, in api.In) error {
-	status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in})
+func (c *cli) firstSync(ctx context.Context, s session, in api.In, a addition) error {
+	status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in}, a.fetches && (s.own == nil || a.noRun))
 	switch {
 	case err == nil:
 		c.note("%s", upToDate(status))
@@ -173,7 +174,7 @@ func (c *cli) adviseOnRecovery(network node.NetworkStatus) {
 }
 
 func (c *cli) joinCommand() *cobra.Command {
-	a := addition{readyFirst: true}
+	a := addition{fetches: true}
 	cmd := &cobra.Command{
 		Use:   "join TICKET DIR",
 		Short: "Join a shared folder with a ticket",
