@@ -50,7 +50,7 @@ func (d *driver) certifyCheckpoint() {
 		case bytes.Equal(share.Payload, wire.MustEncode(own.Checkpoint)):
 			own.Signatures = signatures
 			d.adopt(own)
-			d.unsaved.Checkpoint = &own.CertifiedCheckpoint
+			d.unsaved.Checkpoint, d.compact = &own.CertifiedCheckpoint, d.vault.checkpointed() || d.compact
 		case certified.Scope == own.Checkpoint.Scope && certified.Height == own.Checkpoint.Height:
 			d.unsaved.Quarantine = fmt.Sprintf("the other three replicas certify another state at height %d", certified.Height)
 		}

@@ -38,7 +38,8 @@ type driver struct {
 	machine *hotstuff.Machine
 	views   *viewsync.Synchroniser
 	pacer   viewsync.Pacer
-	wished  wire.View // the last WISH broadcast
+	wished  wire.View     // the last WISH broadcast
+	wish    wire.Envelope // that WISH, signed
 
 	state     policy.State
 	applied   wire.Height

@@ -71,7 +71,8 @@ func (d *driver) restore(all entry) (err error) {
 		return quarantine(err.Error())
 	}
 	d.checkpoint, d.applied = &snapshot{from, d.state}, from.Anchor.Height
-	d.views, d.wished = viewsync.New(d.self, d.machine.View(), all.Wish), all.Wish
+	d.views = viewsync.New(d.self, d.machine.View(), all.Wish)
+	d.setWish(all.Wish)
 	d.clock.Certified(d.machine.Prepared().Node.EvaluatedAt)
 
 	executions := all.Applied

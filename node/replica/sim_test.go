@@ -4,10 +4,14 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -152,14 +156,25 @@ func survive(run func()) (err error) {
 func TestSimulation(t *testing.T) {
 	t.Parallel()
 	seen := map[string]int{}
-	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		w := newWorld(seed)
-		if err := survive(func() { simulate(w) }); err != nil {
-			t.Fatalf("at %v: %v\nreplay it with -run TestSimulation$ -seed %d -seeds 1", w.now, err, seed)
-		}
-		for what, n := range w.seen {
-			seen[what] += n
-		}
+	var mu sync.Mutex
+	var runs errgroup.Group
+	runs.SetLimit(runtime.GOMAXPROCS(0))
+	for seed := *firstSeed; seed < *firstSeed+*seeds && !t.Failed(); seed++ {
+		runs.Go(func() error {
+			w := newWorld(seed)
+			if err := survive(func() { simulate(w) }); err != nil {
+				t.Errorf("at %v: %v\nreplay it with -run TestSimulation$ -seed %d -seeds 1", w.now, err, seed)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for what, n := range w.seen {
+				seen[what] += n
+			}
+			return nil
+		})
+	}
+	if _ = runs.Wait(); t.Failed() {
+		return
 	}
 	for _, what := range slices.Sorted(maps.Keys(seen)) {
 		t.Logf("%8d %s", seen[what], what)

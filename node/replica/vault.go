@@ -78,6 +78,9 @@ type vault struct {
 	room    int
 	journal *store.Journal
 	archive *archive
+
+	// What the journal has taken since the last checkpoint, and between that and the one before.
+	written, interval int
 }
 
 // damage marks an error as a reason for quarantine, unless it is one that may pass, like a full disk.
@@ -177,7 +180,15 @@ func (v *vault) append(e entry) (fits bool, err error) {
 	if err != nil || !v.journal.Fits(len(record)) {
 		return false, err
 	}
+	v.written += len(record)
 	return true, v.journal.Append(record)
+}
+
+// checkpointed reports whether to compact now, while next to nothing is above the checkpoint and has
+// to be copied, because the journal is not likely to last until the next.
+func (v *vault) checkpointed() bool {
+	v.written, v.interval = 0, v.written
+	return !v.journal.Fits(v.interval + v.interval/4)
 }
 
 // rewrite replaces the journal by one that begins with first, whose checkpoint has the given state.
@@ -208,7 +219,7 @@ func (v *vault) rewrite(first entry, state policy.State) error {
 	}
 	// The room grows with what a compaction costs, which keeps that cost constant for each request.
 	var err error
-	if v.journal, err = store.CreateJournal(v.disk, journalName, record, max(v.room, 4*len(record), len(object))); err != nil {
+	if v.journal, err = store.CreateJournal(v.disk, journalName, record, max(v.room, 3*v.interval, 2*len(record), len(object))); err != nil {
 		return err
 	}
 	return v.collect(name)

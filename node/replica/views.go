@@ -22,7 +22,8 @@ func (d *driver) agree() time.Duration {
 			d.views.Advance()
 		}
 		if wish := d.views.Wish(); wish > d.wished {
-			d.wished, d.unsaved.Wish = wish, wish
+			d.setWish(wish)
+			d.unsaved.Wish = wish
 			d.sendWish(hotstuff.Everyone)
 		}
 		switch {
@@ -74,9 +75,13 @@ func (d *driver) situation() viewsync.Situation {
 	return s
 }
 
+func (d *driver) setWish(v wire.View) {
+	d.wished, d.wish = v, d.sign(wire.Wish{Scope: d.Committee.Scope, View: v})
+}
+
 func (d *driver) sendWish(to int) {
 	if d.wished > 0 {
-		d.send(to, d.sign(wire.Wish{Scope: d.Committee.Scope, View: d.wished}))
+		d.send(to, d.wish)
 	}
 }
 
