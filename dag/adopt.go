@@ -21,11 +21,11 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 	var p op
 	for i := range o.runs {
 		r := &o.runs[i]
-		if r.follows(o.refs) && len(o.tips.slots) == 1 {
-			o.tips.slots[0] = r.end - 1
+		if r.follows && o.tips.older == nil {
+			o.tips.last = r.end - 1
 		} else {
 			o.load(&p, r, r.first)
-			o.tips.advance(&p, r.end-1)
+			o.tips.advance(&p, r.span)
 		}
 		switch r.form {
 		case formInsert:
@@ -39,17 +39,12 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 	return true
 }
 
-// follows reports whether r plainly refers to the op before it.
-func (r *run) follows(refs []span) bool {
-	return r.pins < r.setEnd && refs[r.pins].end == r.first || r.first == 1
-}
-
 // isPlain checks all but the Inserts, and marks what the Removes remove.
 func (sec *section) isPlain(removed bitset) bool {
 	isSeq := sec.name.Kind == KindSeq
 	for i := range sec.runs {
 		r := &sec.runs[i]
-		isNew := r.follows(sec.refs)
+		isNew := r.follows || r.first == 1
 		switch {
 		case r.form == formRemove && isSeq:
 			for _, sp := range sec.setOf(r) {

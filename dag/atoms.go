@@ -1,6 +1,11 @@
 package dag
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
 
 // An atom is an Insert or a Put, in one of the objects that hold it.
 type atom struct {
@@ -18,22 +23,31 @@ var noAtom atom
 // its birth either. A Seq with no links stays lazy for as long as that holds.
 type atomIndex struct {
 	homes                table[atom]
+	linkCells            []linkCell
 	unborn               int // open origins with no known birth atom
 	unindexed            []*object
 	lazyValues, lazyText []*object
 }
 
-// links holds the atoms whose value is one origin, for the legacy rule.
+// links lists the atoms whose value is one origin, for the legacy rule. The list
+// runs from the newest back, and may repeat atoms and hold dead ones.
 type links struct {
-	atoms []atom // may repeat, and hold dead ones
-	first atom   // the first live one among atoms[:seen]
-	seen  int32
+	newest, seen int32 // positions in the store's linkCells, from 1
+	first        atom  // the first live one from seen back
+}
+
+type linkCell struct {
+	atom
+	previous int32
 }
 
 func (s *Store) atomID(a atom) *ID { return s.objects[a.holder].id(a.slot) }
 
 // index brings the reverse index up to date: wholly, or as far as placement needs.
 func (s *Store) index(wholly bool) {
+	if len(s.unindexed) > smallObject {
+		s.prepare(s.unindexed)
+	}
 	for {
 		switch eager := wholly || s.unborn > 1; {
 		case len(s.unindexed) > 0:
@@ -43,6 +57,47 @@ func (s *Store) index(wholly bool) {
 		case eager && len(s.lazyText) > 0:
 			s.indexAtoms(dequeue(&s.lazyText, inLazyText))
 		default:
+			return
+		}
+	}
+}
+
+// prepare hashes, on all processors, the objects that are sure to be indexed, and
+// makes room for their atoms.
+func (s *Store) prepare(objects []*object) {
+	atoms := 0
+	objects = slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return o.seq != nil && !o.seq.hasLinks })
+	for _, o := range objects {
+		for r, slots := range o.runsIn(span{o.indexed + 1, o.newest() + 1}) {
+			if r.isAtom() {
+				atoms += slots.len()
+			}
+		}
+	}
+	s.homes.reserve(atoms)
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), atoms/atomsPerWorker) {
+		workers.Go(func() {
+			var own speller
+			for i := next.Add(smallObject) - smallObject; int(i) < len(objects); i = next.Add(smallObject) - smallObject {
+				for _, o := range objects[i:min(int(i)+smallObject, len(objects))] {
+					o.deriveAtoms(&own)
+				}
+			}
+		})
+	}
+	workers.Wait()
+}
+
+// atomsPerWorker is about a millisecond of hashing, which repays a goroutine.
+const atomsPerWorker = 4096
+
+// deriveAtoms hashes up to the newest atom that is not indexed.
+func (o *object) deriveAtoms(s *speller) {
+	for i := len(o.runs) - 1; i >= 0 && o.runs[i].end-1 > max(o.indexed, slot(len(o.ids))); i-- {
+		if o.runs[i].isAtom() {
+			o.derive(s, o.runs[i].end-1)
 			return
 		}
 	}
@@ -65,13 +120,8 @@ func (r *run) isAtom() bool { return r.form.inserts() || r.form == formPut }
 
 func (s *Store) indexAtoms(o *object) {
 	fresh := span{o.indexed + 1, o.newest() + 1}
+	o.deriveAtoms(&s.speller)
 	o.indexed = o.newest()
-	for i := len(o.runs) - 1; i >= 0 && o.runs[i].end > fresh.first; i-- {
-		if o.runs[i].isAtom() {
-			o.id(o.runs[i].end - 1) // in one sweep
-			break
-		}
-	}
 	for r, slots := range o.runsIn(fresh) {
 		for at := slots.first; at < slots.end && r.isAtom(); at++ {
 			s.indexAtom(o, r, at)
@@ -126,13 +176,11 @@ func (o *object) stirLink(r *run) {
 		return
 	}
 	t, a := o.store.siteAt(&origin), atom{o.number, r.first}
-	if t.links == nil {
-		t.links = new(links)
-	}
 	if t.links.first == a {
 		t.links.first, t.links.seen = noAtom, 0
 	} else {
-		t.links.atoms = append(t.links.atoms, a)
+		o.store.linkCells = append(grow(o.store.linkCells, 1), linkCell{a, t.links.newest})
+		t.links.newest = int32(len(o.store.linkCells))
 	}
 	o.store.unsettle(t)
 }
@@ -176,22 +224,19 @@ func (s *Store) atomFor(t *site, id *ID) (atom, bool) {
 // firstLink returns the first live link to t: by its container's id, and then in
 // that container's order.
 func (s *Store) firstLink(t *site) atom {
-	l := t.links
-	if l == nil {
-		return noAtom
-	}
-	// No atom comes back to life, so the dead can be forgotten.
-	fresh := slices.DeleteFunc(l.atoms[l.seen:], func(a atom) bool {
-		home, _ := s.atomFor(t, s.atomID(a))
-		return home != a
-	})
-	for _, a := range fresh {
-		if l.first == noAtom || s.compareAtoms(a, l.first) < 0 {
-			l.first = a
+	l := &t.links
+	for next := &l.newest; *next > l.seen; {
+		cell := &s.linkCells[*next-1]
+		if home, _ := s.atomFor(t, s.atomID(cell.atom)); home != cell.atom {
+			*next = cell.previous // no atom comes back to life
+			continue
 		}
+		if l.first == noAtom || s.compareAtoms(cell.atom, l.first) < 0 {
+			l.first = cell.atom
+		}
+		next = &cell.previous
 	}
-	l.seen += int32(len(fresh))
-	l.atoms = l.atoms[:l.seen]
+	l.seen = l.newest
 	return l.first
 }
 

@@ -61,6 +61,14 @@ func nthBit(word uint64, n int) (at int) {
 	return at
 }
 
+// firstBits keeps the n lowest set bits of word.
+func firstBits(word uint64, n int) uint64 {
+	if bits.OnesCount64(word) <= n {
+		return word
+	}
+	return word & lowBits(nthBit(word, n))
+}
+
 // bitSpans yields the stretches of set bits in mask, as slots counted from first.
 func bitSpans(first slot, mask uint64) func(yield func(span) bool) {
 	return func(yield func(span) bool) {

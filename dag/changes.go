@@ -52,6 +52,9 @@ type arrival struct {
 
 func (s *Store) arrivalAt(o *object) *arrival {
 	if o.arrival == 0 {
+		if o.localFrom != 0 {
+			o.extra().local, o.localFrom = o.untaken(), 0
+		}
 		a := arrival{object: o, before: o.newest()}
 		if o.seq != nil {
 			a.length = o.seq.len()

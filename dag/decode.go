@@ -99,7 +99,7 @@ func (d *decoder) readBulk() {
 	d.links = links.String()
 	runs := d.columns[colHeads].left()
 	d.log.runs = make([]run, 0, runs+min(smallObject, len(d.links)/linkSize)+runs/smallObject)
-	d.refs = make([]span, 0, runs+d.columns[colWidth].left()+runs/smallObject)
+	d.refs = make([]span, 0, d.columns[colWidth].left()+runs/smallObject)
 	d.values = make([]Value, 0, min(2*runs+len(d.links)/linkSize, len(d.payloads)+smallObject))
 }
 
@@ -193,9 +193,7 @@ func (d *decoder) run(r *run, flags byte) {
 		r.other = d.ref(colAnchor)
 	}
 	r.pins = int32(len(d.refs))
-	if flags&headPrevious != 0 {
-		d.refs = append(d.refs, only(d.next-1))
-	}
+	r.follows = flags&headPrevious != 0
 	if flags&headPins != 0 {
 		d.spans(shape.upTo(d.columns[colSpan].left()))
 	}
@@ -205,7 +203,7 @@ func (d *decoder) run(r *run, flags byte) {
 	} else if has.set {
 		d.spans(shape.upTo(d.columns[colSpan].left()))
 	}
-	if r.setEnd = int32(len(d.refs)); !has.anchor && r.pins == r.setEnd {
+	if r.setEnd = int32(len(d.refs)); !has.anchor && !r.follows && r.pins == r.setEnd {
 		d.fail("an op has no refs")
 	}
 	if has.key {

@@ -174,6 +174,9 @@ func (d *delivery) translate(r *run, p *op) bool {
 	var pinned, named bool
 	p.pins, pinned = d.translateSpans(p.pins[:0], sent.pins)
 	p.set, named = d.translateSpans(p.set[:0], sent.set)
+	if previous := d.slots[r.first-1]; p.follows && previous != d.to.newest() {
+		p.follows, p.pins, pinned = false, append(p.pins, only(previous)), pinned && previous != unknown
+	}
 	return pinned && named && p.anchor != unknown && p.other != unknown
 }
 
@@ -227,7 +230,7 @@ func (d *delivery) park() {
 		r := &d.runs[i]
 		d.to.store.parked += r.len()
 		d.load(&p, r, r.first)
-		for sp := range p.refs {
+		for sp := range p.refs(r.first) {
 			for s := sp.first; s < sp.end; s++ {
 				if d.slots[s] == unknown {
 					needed := runIndex(d.runs, s)

@@ -65,48 +65,6 @@ func (e *encoder) external(sp span, last *ID) {
 	e.cursor = e.next - 1
 }
 
-// Pack returns a pack that gives this one op to an object, for ops that were made
-// elsewhere. Its key and value travel as links unless they are among payloads.
-func (op Op) Pack(to Object, payloads ...Value) ([]byte, error) {
-	spelt, err := ParseOp(op.Bytes())
-	if err != nil {
-		return nil, err
-	}
-	var e encoder
-	e.begin(to, len(spelt.Refs), 1)
-	for i := range spelt.Refs {
-		e.external(only(e.next), &spelt.Refs[i])
-	}
-	e.op(numbered(&spelt, payloads))
-	return seal(&e.columns, e.named, quickly), nil
-}
-
-// numbered returns a parsed op with its refs as slots 1 and up.
-func numbered(spelt *Op, payloads []Value) *op {
-	number := func(id ID) slot {
-		i, _ := slices.BinarySearchFunc(spelt.Refs, id, ID.Compare)
-		return slot(i + 1)
-	}
-	value := func(id ID) Value {
-		if i := slices.IndexFunc(payloads, func(v Value) bool { return v.ID() == id }); i >= 0 && spelt.Kind != OpPlace {
-			return payloads[i]
-		}
-		return Link(id)
-	}
-	p := &op{pins: []span{{1, slot(len(spelt.Refs) + 1)}}, key: value(spelt.Key), value: value(spelt.Value)}
-	p.head = head{
-		form: form(spelt.Kind), side: spelt.Anchor.Side, endSide: spelt.End.Side,
-		anchor: number(spelt.Anchor.ID), other: number(cmp.Or(spelt.Target, spelt.End.ID)),
-	}
-	for _, id := range spelt.Set {
-		p.set = appendSpan(p.set, only(number(id)))
-	}
-	if spelt.Kind > OpPlace {
-		p.form, p.value = formUnknown, Value{string(append(binary.AppendUvarint(nil, uint64(spelt.Kind)), spelt.Body...))}
-	}
-	return p
-}
-
 func (e *encoder) section(sel selection) {
 	externals, runs := sel.externals()
 	e.begin(sel.Object(), len(externals), runs)
@@ -123,7 +81,7 @@ func (e *encoder) section(sel selection) {
 	for _, sp := range sel.slots {
 		for r, slots := range sel.runsIn(sp) {
 			sel.load(&p, r, slots.first)
-			e.op(&p)
+			e.op(&p, slots.first)
 			if r.form == formText {
 				e.number(colLength, slots.len()-1)
 				for _, char := range sel.seq.text[r.value+int32(slots.first-r.first):][:slots.len()] {
@@ -151,7 +109,7 @@ func (sel selection) externals() (externals []span, runs int) {
 		for r, slots := range sel.runsIn(sp) {
 			runs++
 			sel.load(&p, r, slots.first)
-			for ref := range p.refs {
+			for ref := range p.refs(slots.first) {
 				refs, ends = append(refs, ref), append(ends, ref.end)
 			}
 		}
@@ -198,10 +156,13 @@ func (e *encoder) renumber(spans []span) []span {
 	return e.spans[start:]
 }
 
-func (e *encoder) op(p *op) {
+func (e *encoder) op(p *op, at slot) {
 	e.spans = e.spans[:0]
-	pins, set := e.renumber(p.pins), e.renumber(p.set)
-	set = arrange(set)
+	if e.renumber(p.pins); p.follows {
+		e.renumber([]span{only(at - 1)})
+	}
+	pins := e.spans
+	set := arrange(e.renumber(p.set))
 	flags := byte(p.form) | byte(p.side)*headAfter | byte(p.endSide)*headEndAfter
 	has := formFields[p.form]
 	if has.anchor {
@@ -210,9 +171,10 @@ func (e *encoder) op(p *op) {
 	if has.target || has.end {
 		e.anchor(p.other)
 	}
-	if len(pins) == 1 && pins[0] == only(e.next-1) {
-		flags |= headPrevious
-	} else if len(pins) > 0 {
+	if n := len(pins) - 1; n >= 0 && pins[n] == only(e.next-1) {
+		flags, pins = flags|headPrevious, pins[:n]
+	}
+	if len(pins) > 0 {
 		flags |= headPins
 		e.number(colShape, len(pins))
 		e.spanList(pins)

@@ -92,11 +92,17 @@ func newDomain(context string) *domain {
 	return &domain{sync.Pool{New: func() any { return blake3.NewDeriveKey(context) }}}
 }
 
-func (d *domain) sum(data []byte) (id ID) {
-	h := d.pool.Get().(*blake3.Hasher)
+func (d *domain) hasher() *blake3.Hasher { return d.pool.Get().(*blake3.Hasher) }
+
+func (d *domain) sum(data []byte) ID {
+	h := d.hasher()
+	defer d.pool.Put(h)
+	return digest(h, data)
+}
+
+func digest(h *blake3.Hasher, data []byte) (id ID) {
 	_, _ = h.Write(data) // never fails
 	h.Sum(id[:0])
 	h.Reset()
-	d.pool.Put(h)
 	return id
 }

@@ -1,98 +1,40 @@
 package dag
 
-import (
-	"encoding/binary"
-	"hash/maphash"
-	"slices"
-	"sync"
-	"unicode/utf8"
-)
-
-// A hasher derives the ids of one store's ops and values.
-type hasher struct {
-	speller
-	// recent remembers the ids of short values, since keys repeat.
-	recent [32]struct {
-		value Value
-		id    ID
-	}
-}
-
-var asciiIDs = sync.OnceValue(func() *[utf8.RuneSelf]ID {
-	var ids [utf8.RuneSelf]ID
-	for r := range ids {
-		ids[r] = Char(rune(r)).ID()
-	}
-	return &ids
-})
-
-func (h *hasher) charID(r rune) ID {
-	if r < utf8.RuneSelf {
-		return asciiIDs()[r]
-	}
-	return h.valueID(Char(r))
-}
-
-func (h *hasher) valueID(v Value) ID {
-	if v.IsTombstone() || v.isLink() || len(v.enc) > linkSize {
-		return v.ID()
-	}
-	known := &h.recent[maphash.String(tableSeed, v.enc)%uint64(len(h.recent))]
-	if known.value != v {
-		known.value, known.id = v, v.ID()
-	}
-	return known.id
-}
-
-// same reports whether two values have one id. A link can spell any value's id.
-func (h *hasher) same(a, b Value) bool {
-	return a == b || a.isLink() != b.isLink() && h.valueID(a) == h.valueID(b)
-}
+import "slices"
 
 // id returns the id of the op at s, deriving it and all before it if need be.
 func (o *object) id(s slot) *ID {
-	if s == 0 {
-		return &o.site.origin
-	}
 	if int(s) > len(o.ids) {
-		o.derive(s)
+		o.derive(&o.store.speller, s)
 	}
-	return &o.ids[s-1]
+	return o.names.at(s)
 }
 
-func (o *object) idsOf(slots []slot) []ID {
-	ids := make([]ID, len(slots))
-	for i, s := range slots {
-		ids[i] = *o.id(s)
+func (o *object) idsOf(slots []span) (ids []ID) {
+	for s := range slotsOf(slots) {
+		ids = append(ids, *o.id(s))
 	}
 	slices.SortFunc(ids, ID.Compare)
 	return ids
 }
 
-func (o *object) derive(last slot) {
-	o.ids = slices.Grow(o.ids, int(last)-len(o.ids))
+// derive hashes the ops up to last. It touches only the object and the speller.
+func (o *object) derive(s *speller, last slot) {
+	o.ids = grow(o.ids, int(last)-len(o.ids))
 	var p op
 	for r, sp := range o.runsIn(span{slot(len(o.ids)) + 1, last + 1}) {
-		if sp.first == r.first {
-			o.load(&p, r, r.first)
-			o.ids = append(o.ids, opDomain.sum(o.spell(&p, o.charAt(r, r.first))))
-			sp.first++
+		var data []byte
+		for at := sp.first; at < sp.end; at++ {
+			if at <= max(sp.first, r.first+1) {
+				o.load(&p, r, at)
+				data = s.spell(&o.names, &p, at, o.charAt(r, at))
+			} else {
+				// Typed characters are most of all ops, and each differs from the one
+				// before only in its one ref and its value.
+				*(*ID)(data[2:]), *(*ID)(data[len(data)-len(ID{}):]) = o.ids[at-2], s.charID(o.charAt(r, at))
+			}
+			o.ids = append(o.ids, s.opID(data))
 		}
-		if sp.len() > 0 {
-			o.deriveTyped(o.seq.text[r.value+int32(sp.first-r.first):][:sp.len()])
-		}
-	}
-}
-
-// deriveTyped appends the ids of characters that each follow the op before. They
-// are most of all ops, and their bytes differ only in the one ref and the value.
-func (o *object) deriveTyped(text []rune) {
-	h := &o.store.hasher
-	data := h.spell(&Op{Kind: OpInsert, Anchor: Anchor{Side: After}})
-	anchor, value := (*ID)(data[2:]), (*ID)(data[len(data)-len(ID{}):])
-	for _, char := range text {
-		*anchor, *value = o.ids[len(o.ids)-1], h.charID(char)
-		o.ids = append(o.ids, opDomain.sum(data))
 	}
 }
 
@@ -104,40 +46,9 @@ func (o *object) charAt(r *run, s slot) rune {
 	return o.seq.text[r.value+int32(s-r.first)]
 }
 
-// spell returns the bytes of p, whose refs all have their ids. They are valid
-// until the store spells another op.
-func (o *object) spell(p *op, char rune) []byte {
-	h := &o.store.hasher
-	spelt := Op{
-		Kind:   OpKind(p.form),
-		Anchor: Anchor{*o.id(p.anchor), p.side},
-		End:    Anchor{*o.id(p.other), p.endSide},
-	}
-	spelt.Target = spelt.End.ID
-	switch has := formFields[p.form]; {
-	case p.form == formText:
-		spelt.Kind, spelt.Value = OpInsert, h.charID(char)
-	case p.form == formUnknown:
-		data := []byte(p.value.enc)
-		kind, n := binary.Uvarint(data)
-		spelt.Kind, spelt.Body = OpKind(kind), data[n:]
-	case has.key:
-		spelt.Key, spelt.Value = h.valueID(p.key), h.valueID(p.value)
-	case has.value:
-		spelt.Value = h.valueID(p.value)
-	}
-	for s := range slotsOf(p.pins) {
-		h.refs = append(h.refs, ref{id: *o.id(s)})
-	}
-	for s := range slotsOf(p.set) {
-		h.refs = append(h.refs, ref{*o.id(s), true})
-	}
-	return h.spell(&spelt)
-}
-
 // find returns the slot of the op or origin that has this id.
 func (o *object) find(id *ID) (slot, bool) {
-	if *id == o.site.origin {
+	if *id == *o.origin {
 		return 0, true
 	}
 	// Most refs name a recent op, and most objects are small.
@@ -176,14 +87,14 @@ func (o *object) held(p *op, char rune) (slot, bool) {
 	// Nothing in the log refers to its newest op, so an op that does is new. That
 	// is what lets a history without forks load unhashed.
 	newest := o.newest()
-	if newest == 0 || p.refersTo(newest) {
+	if newest == 0 || p.refersTo(newest, newest+1) {
 		return 0, false
 	}
 	o.id(newest)
-	id := opDomain.sum(o.spell(p, char))
+	id := o.store.speller.opID(o.store.speller.spell(&o.names, p, newest+1, char))
 	s, ok := o.find(&id)
 	if !ok {
-		o.ids = append(o.ids, id)
+		o.ids = append(grow(o.ids, 1), id)
 	}
 	return s, ok
 }
@@ -197,6 +108,6 @@ func (o *object) Op(id ID) (Op, bool) {
 	var p op
 	r := o.runAt(s)
 	o.load(&p, r, s)
-	parsed, err := ParseOp(o.spell(&p, o.charAt(r, s)))
+	parsed, err := ParseOp(o.store.speller.spell(&o.names, &p, s, o.charAt(r, s)))
 	return parsed, err == nil
 }

@@ -8,11 +8,19 @@ import (
 type seqState struct {
 	order
 	text      []rune
+	typed     typed
 	siblings  *siblings
 	moves     *moves
 	marks     *marks
 	hasValues bool // other than text
 	hasLinks  bool
+}
+
+// typed is where the last local text ended. It holds until the next op.
+type typed struct {
+	last cursor
+	slot slot
+	pos  int32 // of the gap after it
 }
 
 func (q *seqState) noteValue(v Value) { q.hasValues, q.hasLinks = true, q.hasLinks || v.isLink() }
@@ -58,7 +66,8 @@ func (o *object) applyText(p *op, text []rune, slots []slot) {
 		s, ok := o.held(p, text[0])
 		if !ok {
 			o.seq.text = append(grow(o.seq.text, len(text)), text...)
-			first := o.appendText(p, o.seq.node(p.anchor), len(text)).first
+			first := o.newest() + 1
+			o.appendText(p, o.seq.node(p.anchor), len(text))
 			for i := range slots {
 				slots[i] = first + slot(i)
 			}
@@ -72,33 +81,32 @@ func (o *object) applyText(p *op, text []rune, slots []slot) {
 }
 
 // appendText makes a new run of the last n characters of the Seq's text. It starts
-// with p, whose anchor is at c.
-func (o *object) appendText(p *op, c cursor, n int) span {
-	q, newest := o.seq, o.newest()
-	slots := span{newest + 1, newest + 1 + slot(n)}
-	o.tips.advance(p, slots.end-1)
-	if o.continues(p, newest) {
-		o.runs[len(o.runs)-1].end = slots.end
-		q.extend(c, slots.len())
-		return slots
+// with p, whose anchor is at c, and ends at the node that it returns.
+func (o *object) appendText(p *op, c cursor, n int) cursor {
+	newest := o.newest()
+	if p.anchor == newest && p.side == After && len(p.pins) == 0 && o.runAt(newest).form == formText {
+		return o.extendText(c, n)
 	}
-	r := o.push(p, slots)
-	r.value = int32(len(q.text) - n)
-	o.integrateAt(c, r, r.value)
-	return slots
+	r := o.record(p, n)
+	r.value = int32(len(o.seq.text) - n)
+	return o.integrate(c, r, r.value)
 }
 
-// continues reports whether p is just the next character of the last run.
-func (o *object) continues(p *op, newest slot) bool {
-	return p.anchor == newest && p.side == After && o.runAt(newest).form == formText &&
-		(len(p.pins) == 0 || len(p.pins) == 1 && p.pins[0] == only(newest))
+// extendText is appendText for characters that go on from the newest op, at c.
+func (o *object) extendText(c cursor, n int) cursor {
+	o.runs[len(o.runs)-1].end += slot(n)
+	o.tips.last += slot(n)
+	return o.seq.extend(c, n)
 }
 
-func (o *object) integrate(r *run, cell int32) { o.integrateAt(o.seq.node(r.anchor), r, cell) }
+func (o *object) integrateValue(c cursor, r *run) {
+	o.seq.noteValue(o.values[r.value])
+	o.integrate(c, r, ^r.value)
+}
 
-// integrateAt gives the newest run its place among the children of its anchor,
+// integrate gives the newest run its place among the children of its anchor,
 // which is at c. Only an anchor that has children there already needs any ids.
-func (o *object) integrateAt(c cursor, r *run, cell int32) {
+func (o *object) integrate(c cursor, r *run, cell int32) cursor {
 	q := o.seq
 	n := min(r.len(), pieceSize)
 	p := piece{first: r.first, len: uint8(n), depth: c.depth() + 1, gap: c.depth(), cell: cell, isMove: r.form == formMove}
@@ -119,7 +127,7 @@ func (o *object) integrateAt(c cursor, r *run, cell int32) {
 	default:
 		c = q.insertAt(cursor{c.leaf, c.index + 1, 0}, p)
 	}
-	q.extend(c, r.len()-n)
+	return q.extend(c, r.len()-n)
 }
 
 // siblings orders the first ops of runs by anchor, side and id. It is filled only
@@ -169,6 +177,7 @@ func (o *object) nextSibling(r *run) (next slot) {
 func (o *object) remove(targets []span) {
 	q := o.seq
 	for _, sp := range targets {
+		o.removeMoved(sp)
 		for s := max(sp.first, 1); s < sp.end; {
 			c, ok := q.find(s)
 			if !ok || c.piece().isMove {
@@ -176,11 +185,7 @@ func (o *object) remove(targets []span) {
 				continue
 			}
 			n := min(c.rest(), int(sp.end-s))
-			mask := lowBits(n) << c.offset
-			if q.moves != nil {
-				mask = o.removeMoved(c, mask)
-			}
-			if mask &= c.piece().live; mask != 0 {
+			if mask := lowBits(n) << c.offset & c.piece().live; mask != 0 {
 				o.flip(c, mask)
 				o.stir(span{s, s + slot(n)})
 			}

@@ -57,7 +57,7 @@ func (kv *Kv) Keys() (keys []Value) {
 	spelt := make(map[ID]bool)
 	for _, key := range keys {
 		if !key.isLink() {
-			spelt[kv.store.hasher.valueID(key)] = true
+			spelt[kv.store.speller.valueID(key)] = true
 		}
 	}
 	return slices.DeleteFunc(keys, func(key Value) bool { return key.isLink() && spelt[key.ID()] })
@@ -84,10 +84,10 @@ func (kv *Kv) Overwrites(id ID) []ID {
 	if r.form != formPut {
 		return nil
 	}
-	var replaced []slot
+	var replaced []span
 	for old := range slotsOf(kv.setOf(r)) {
 		if kv.putsKey(kv.runAt(old), kv.values[r.value-1]) {
-			replaced = append(replaced, old)
+			replaced = append(replaced, only(old))
 		}
 	}
 	return slices.Compact(kv.idsOf(replaced))
@@ -98,7 +98,7 @@ func (o *object) entry(r *run) Entry {
 }
 
 func (o *object) putsKey(r *run, key Value) bool {
-	return r.form == formPut && o.store.hasher.same(o.values[r.value-1], key)
+	return r.form == formPut && o.store.speller.same(o.values[r.value-1], key)
 }
 
 // put carries out r, the Put just logged.
@@ -116,7 +116,7 @@ func (o *object) put(r *run) {
 }
 
 func (o *object) indexKey(s slot, key Value) {
-	id := o.store.hasher.valueID(key)
+	id := o.store.speller.valueID(key)
 	o.rare.keys[id] = append(o.rare.keys[id], s)
 }
 
@@ -138,7 +138,7 @@ func (o *object) keyHeads(key Value) (heads []slot) {
 			}
 		}
 	}
-	id := o.store.hasher.valueID(key)
+	id := o.store.speller.valueID(key)
 	heads = slices.DeleteFunc(x.keys[id], func(s slot) bool { return o.runAt(s).overwritten })
 	if heads != nil {
 		x.keys[id] = heads

@@ -1,9 +1,6 @@
 package dag
 
-import (
-	"iter"
-	"slices"
-)
+import "iter"
 
 // A slot is an op's position in its object's log on this replica. The origin is
 // slot 0, and an op's refs have lower slots than it. Everything inside the
@@ -75,6 +72,7 @@ type head struct {
 	other         slot // a Move's target, or the end of a Mark
 	form          form
 	side, endSide Side
+	follows       bool // it pins the op before it, besides any in its list
 	overwritten   bool // a Put on the same key has replaced this one
 }
 
@@ -86,38 +84,52 @@ type op struct {
 	key, value Value
 }
 
-// named returns the refs in the op's head.
-func (p *op) named() (refs [2]slot, n int) {
-	has := formFields[p.form]
-	switch {
+// named returns the refs in the head of p, which stands at slot at.
+func (p *op) named(at slot) (refs [3]slot, n int) {
+	refs = [3]slot{p.anchor, p.other}
+	switch has := &formFields[p.form]; {
 	case has.target || has.end:
 		n = 2
 	case has.anchor:
 		n = 1
 	}
-	return [2]slot{p.anchor, p.other}, n
+	if p.follows {
+		refs[n] = at - 1
+		n++
+	}
+	return refs, n
 }
 
-// refs yields every ref of the op.
-func (p *op) refs(yield func(span) bool) {
-	named, n := p.named()
-	for _, s := range named[:n] {
-		if !yield(only(s)) {
-			return
-		}
-	}
-	for _, spans := range [2][]span{p.pins, p.set} {
-		for _, sp := range spans {
-			if !yield(sp) {
+// refs yields every ref of p, which stands at slot at.
+func (p *op) refs(at slot) iter.Seq[span] {
+	return func(yield func(span) bool) {
+		named, n := p.named(at)
+		for _, s := range named[:n] {
+			if !yield(only(s)) {
 				return
+			}
+		}
+		for _, spans := range [2][]span{p.pins, p.set} {
+			for _, sp := range spans {
+				if !yield(sp) {
+					return
+				}
 			}
 		}
 	}
 }
 
-// refersTo reports whether s, which is not the origin, is one of the op's refs.
-func (p *op) refersTo(s slot) bool {
-	return p.anchor == s || p.other == s || spansHave(p.pins, s) || spansHave(p.set, s)
+// refersTo reports whether s, which is not the origin, is a ref of p at slot at.
+func (p *op) refersTo(s, at slot) bool {
+	return p.follows && s == at-1 || p.anchor == s || p.other == s || spansHave(p.pins, s) || spansHave(p.set, s)
+}
+
+// pin adds tips to the pins of p, which is to stand at slot at.
+func (p *op) pin(tips []span, at slot) {
+	if n := len(tips) - 1; n >= 0 && tips[n] == only(at-1) {
+		p.follows, tips = true, tips[:n]
+	}
+	p.pins = tips
 }
 
 func spansHave(spans []span, s slot) bool {
@@ -205,7 +217,7 @@ func (l *log) load(p *op, r *run, s slot) {
 	}
 	p.head, p.pins, p.set = r.head, l.refs[r.pins:r.set], l.refs[r.set:r.setEnd]
 	p.key, p.value = Value{}, Value{}
-	if has := formFields[r.form]; has.value {
+	if has := &formFields[r.form]; has.value {
 		p.value = l.values[r.value]
 		if has.key {
 			p.key = l.values[r.value-1]
@@ -216,23 +228,19 @@ func (l *log) load(p *op, r *run, s slot) {
 // push appends p as a run over the given slots.
 func (l *log) push(p *op, slots span) *run {
 	r := run{span: slots, head: p.head, pins: int32(len(l.refs))}
-	l.runs, l.refs = grow(l.runs, 1), grow(l.refs, len(p.pins)+len(p.set))
-	for _, sp := range p.pins {
-		l.refs = append(l.refs, sp)
+	r.set = r.pins + int32(len(p.pins))
+	r.setEnd = r.set + int32(len(p.set))
+	if r.setEnd > r.pins {
+		l.refs = append(append(grow(l.refs, int(r.setEnd-r.pins)), p.pins...), p.set...)
 	}
-	r.set = int32(len(l.refs))
-	for _, sp := range p.set {
-		l.refs = append(l.refs, sp)
-	}
-	r.setEnd = int32(len(l.refs))
-	if has := formFields[p.form]; has.value {
+	if has := &formFields[p.form]; has.value {
 		if has.key {
 			l.values = append(l.values, p.key)
 		}
 		r.value = int32(len(l.values))
 		l.values = append(l.values, p.value)
 	}
-	l.runs = append(l.runs, r)
+	l.runs = append(grow(l.runs, 1), r)
 	return &l.runs[len(l.runs)-1]
 }
 
@@ -243,40 +251,4 @@ func grow[T any](list []T, n int) []T {
 		return list
 	}
 	return append(make([]T, 0, len(list)+max(n, len(list))), list...)
-}
-
-// A frontier is the ops that no other refers to, ascending. One that stops being
-// a tip is complemented and swept out later, so that a writer who makes many
-// tips cannot make each op cost as many steps.
-type frontier struct {
-	slots   []slot
-	covered int32
-}
-
-// advance records p, whose run ends at last.
-func (f *frontier) advance(p *op, last slot) {
-	if len(f.slots) == 1 && p.refersTo(f.slots[0]) {
-		f.slots[0] = last
-		return
-	}
-	for sp := range p.refs {
-		i, _ := slices.BinarySearchFunc(f.slots, sp.first, func(t, s slot) int { return int(max(t, ^t) - s) })
-		for ; i < len(f.slots) && max(f.slots[i], ^f.slots[i]) < sp.end; i++ {
-			if f.slots[i] > 0 {
-				f.slots[i] = ^f.slots[i]
-				f.covered++
-			}
-		}
-	}
-	if 2*int(f.covered) >= len(f.slots) {
-		f.tips()
-	}
-	f.slots = append(f.slots, last)
-}
-
-func (f *frontier) tips() []slot {
-	if f.covered > 0 {
-		f.slots, f.covered = slices.DeleteFunc(f.slots, func(t slot) bool { return t < 0 }), 0
-	}
-	return f.slots
 }

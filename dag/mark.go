@@ -37,7 +37,7 @@ func (s *Seq) Mark(from, to int, kind, v Value) ID {
 		form: formMark, anchor: s.seq.seek(from).slot(), side: Before, other: s.seq.seek(to - 1).slot(), endSide: After,
 	}}
 	for _, live := range s.liveMarks() {
-		if live.from < to && from < live.to && s.store.hasher.same(s.values[live.value-1], kind) {
+		if live.from < to && from < live.to && s.store.speller.same(s.values[live.value-1], kind) {
 			p.set = append(p.set, live.span)
 		}
 	}
@@ -91,7 +91,7 @@ func (o *object) liveMarks() (live []liveMark) {
 			r := o.runAt(slots[e.mark])
 			for old := range slotsOf(o.setOf(r)) {
 				i, isMark := slices.BinarySearch(slots, old)
-				if isMark && o.store.hasher.same(o.values[o.runAt(old).value-1], o.values[r.value-1]) {
+				if isMark && o.store.speller.same(o.values[o.runAt(old).value-1], o.values[r.value-1]) {
 					states[i].overwritten += e.step
 					touched = append(touched, i)
 				}

@@ -21,7 +21,7 @@ func (s *Seq) Move(from, to int) {
 	s.checkRange(to, to+1)
 	p := op{head: head{form: formMove, other: element}}
 	if m := s.movedAt(element); m != nil {
-		p.set = spansOf(m.headSlots())
+		p.set = m.appendHeads(nil)
 	}
 	if from == to && len(s.MoveHeads(from)) < 2 {
 		return
@@ -46,7 +46,7 @@ func (s *Seq) Move(from, to int) {
 func (s *Seq) MoveHeads(pos int) []ID {
 	element, _ := s.elementAt(pos)
 	if m := s.movedAt(element); m != nil {
-		return s.idsOf(m.headSlots())
+		return s.idsOf(m.appendHeads(nil))
 	}
 	return nil
 }
@@ -80,7 +80,7 @@ func (o *object) move(r *run) {
 	}
 	m.add(r.first, o.setOf(r))
 	q.moves.disturb(r.other, m)
-	o.integrate(r, target.piece().cell+int32(target.offset))
+	o.integrate(q.node(r.anchor), r, target.piece().cell+int32(target.offset))
 }
 
 func (ms *moves) disturb(element slot, m *moved) {
@@ -89,20 +89,14 @@ func (ms *moves) disturb(element slot, m *moved) {
 	}
 }
 
-// removeMoved removes those of the nodes in mask that have registers, and returns
-// the rest.
-func (o *object) removeMoved(c cursor, mask uint64) uint64 {
-	first := c.piece().first
-	for sp := range bitSpans(first, mask) {
-		for element := sp.first; element < sp.end; element++ {
-			if m := o.movedAt(element); m != nil {
-				m.removed = true
-				o.seq.moves.disturb(element, m)
-				mask &^= 1 << (element - first)
-			}
+// removeMoved tells the registers of any of these elements that they are removed.
+func (o *object) removeMoved(elements span) {
+	for element := elements.first; o.seq.moves != nil && element < elements.end; element++ {
+		if m := o.movedAt(element); m != nil {
+			m.removed = true
+			o.seq.moves.disturb(element, m)
 		}
 	}
-	return mask
 }
 
 // settleMoves shows each disturbed element at the node that its register decides.

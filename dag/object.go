@@ -1,24 +1,22 @@
 package dag
 
-import "slices"
-
 // An object is what Kv and Seq share: the log of applied ops, and the Place
 // register. A store may hold a million, most with a handful of ops, so what only
 // some need is behind a pointer.
 type object struct {
 	log
+	names
 	store  *Store
 	site   *site
 	seq    *seqState // nil in a Kv
-	ids    []ID      // of slots 1 to len(ids)
 	tips   frontier  // of all but Marks
 	places *register // nil until the first Place
 	rare   *extras
 
-	number  objectNumber
-	indexed slot  // its atoms up to here are in the store's index
-	local   int32 // 1 + its position in the store's local edits, or 0
-	arrival int32 // 1 + its position in the store's arrivals, or 0
+	number    objectNumber
+	indexed   slot  // its atoms up to here are in the store's index
+	localFrom slot  // the ops from here on are local and not yet taken; or 0
+	arrival   int32 // 1 + its position in the store's arrivals, or 0
 
 	at     atom // p₀: where it renders, unless it is on a cycle
 	why    Reason
@@ -31,6 +29,7 @@ type objectNumber int32
 type extras struct {
 	index      table[slot]
 	keys       map[ID][]slot // a large Kv's Puts by key; overwritten ones are swept on reading
+	local      []span        // untaken local ops that remote ones have followed
 	waiting    *waitingRoom
 	id         *ID
 	hasUnknown bool
@@ -63,11 +62,12 @@ func (o *object) objectID() *ID {
 // name the object's version. Place ops are among them like any other.
 func (o *object) Tips() []ID { return o.idsOf(o.allTips()) }
 
-func (o *object) allTips() []slot {
-	if o.seq == nil || o.seq.marks == nil {
-		return o.tips.tips()
+func (o *object) allTips() []span {
+	tips := o.tips.appendTo(nil)
+	if o.seq != nil && o.seq.marks != nil {
+		return o.seq.marks.tips.appendTo(tips)
 	}
-	return slices.Concat(o.tips.tips(), o.seq.marks.tips.tips())
+	return tips
 }
 
 func (o *object) frontierOf(f form) *frontier {
@@ -95,13 +95,11 @@ func (o *object) apply(p *op) (s slot, isNew bool) {
 		o.learn(s, p.key, p.value)
 		return s, false
 	}
-	s = o.newest() + 1
-	r := o.push(p, only(s))
-	o.frontierOf(p.form).advance(p, s)
+	r := o.record(p, 1)
+	s = r.first
 	switch p.form {
 	case formInsert:
-		o.seq.noteValue(p.value)
-		o.integrate(r, ^r.value)
+		o.integrateValue(o.seq.node(r.anchor), r)
 	case formRemove:
 		o.remove(o.setOf(r))
 	case formMove:
@@ -116,6 +114,13 @@ func (o *object) apply(p *op) (s slot, isNew bool) {
 		o.extra().hasUnknown = true
 	}
 	return s, true
+}
+
+// record appends p to the log as a run of n ops, but does not carry it out.
+func (o *object) record(p *op, n int) *run {
+	slots := span{o.newest() + 1, o.newest() + 1 + slot(n)}
+	o.frontierOf(p.form).advance(p, slots)
+	return o.push(p, slots)
 }
 
 // learn takes payloads from a second copy of the op at s. An op commits only to
@@ -143,29 +148,48 @@ func (o *object) learn(s slot, key, value Value) {
 
 // pin makes a local op build on the object's tips, unless the store pins nothing.
 func (o *object) pin(p *op) {
-	if o.store.unpinned {
-		return
+	switch f := o.frontierOf(p.form); {
+	case o.store.unpinned:
+	case f.older == nil && f.last == o.newest():
+		p.follows = f.last != 0
+	default:
+		p.pin(f.appendTo(nil), o.newest()+1)
 	}
-	pins := o.store.pins[:0]
-	for _, tip := range o.frontierOf(p.form).tips() {
-		pins = append(pins, only(tip))
-	}
-	p.pins, o.store.pins = pins, pins
 }
 
-// commit applies a local op that is not text.
+// commit applies a local op that may be held already.
 func (o *object) commit(p *op) slot {
-	if _, n := p.named(); n+len(p.pins)+len(p.set) == 0 {
+	if _, n := p.named(0); n+len(p.pins)+len(p.set) == 0 {
 		p.pins = originOnly
 	}
 	s, isNew := o.apply(p)
 	if isNew {
-		o.store.madeLocally(o, only(s))
+		o.madeLocally(s)
 	}
 	return s
 }
 
 var originOnly = []span{only(0)}
+
+// madeLocally notes that the ops from first on are local.
+func (o *object) madeLocally(first slot) {
+	if o.localFrom == 0 {
+		o.localFrom = first
+		o.enqueue(&o.store.edited, inEdited)
+	}
+	o.enqueue(&o.store.unindexed, inUnindexed)
+}
+
+// untaken returns the local ops that TakeLocal has yet to take.
+func (o *object) untaken() (slots []span) {
+	if o.rare != nil {
+		slots = o.rare.local
+	}
+	if o.localFrom != 0 {
+		slots = appendSpan(slots, span{o.localFrom, o.newest() + 1})
+	}
+	return slots
+}
 
 func spansOf(slots []slot) (spans []span) {
 	for _, s := range slots {

@@ -1,7 +1,6 @@
 package dag
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -150,105 +149,67 @@ func (op *Op) parseBody(r *reader) {
 
 // Bytes returns the op's one spelling, whatever the order of Refs and Set.
 func (op Op) Bytes() []byte {
-	var s speller
-	for _, id := range op.Refs {
-		s.refs = append(s.refs, ref{id: id})
-	}
-	if op.Kind.fields().set {
-		for _, id := range op.Set {
-			s.refs = append(s.refs, ref{id, true})
-		}
-	}
-	return s.spell(&op)
+	p, refs := numbered(&op, nil)
+	return new(speller).spell(&names{ids: refs}, p, 0, 0)
 }
 
 // ID returns the hash of the op's bytes.
 func (op Op) ID() ID { return opDomain.sum(op.Bytes()) }
 
-// A speller writes ops' bytes, reusing its buffers.
-type speller struct {
-	refs      []ref // the pins and the set of the next op, in any order
-	body, out []byte
+// Pack returns a pack that gives this one op to an object, for ops that were made
+// elsewhere. Its key and value travel as links unless they are among payloads.
+func (op Op) Pack(to Object, payloads ...Value) ([]byte, error) {
+	p, refs := numbered(&op, payloads)
+	if len(refs) == 0 {
+		return nil, fmt.Errorf("%w op: it has no refs; give it at least the origin", ErrMalformed)
+	}
+	var e encoder
+	e.begin(to, len(refs), 1)
+	for i := range refs {
+		e.external(only(e.next), &refs[i])
+	}
+	e.op(p, e.next)
+	return seal(&e.columns, e.named, quickly), nil
 }
 
-type ref struct {
-	id    ID
-	inSet bool
-}
-
-// spell returns the bytes of op, taking its pins and set from s.refs. They are
-// valid until the next call.
-func (s *speller) spell(op *Op) []byte {
-	has := op.Kind.fields()
+// numbered returns an op with its refs as slots from 1 up, and the ids of those.
+func numbered(spelt *Op, payloads []Value) (p *op, refs []ID) {
+	p = &op{head: head{form: form(min(spelt.Kind, OpKind(formUnknown)))}}
+	slots := make(map[ID]slot)
+	number := func(id ID) slot {
+		if slots[id] == 0 {
+			refs = append(refs, id)
+			slots[id] = slot(len(refs))
+		}
+		return slots[id]
+	}
+	value := func(id ID) Value {
+		if i := slices.IndexFunc(payloads, func(v Value) bool { return v.ID() == id }); i >= 0 && spelt.Kind != OpPlace {
+			return payloads[i]
+		}
+		return Link(id)
+	}
+	for _, id := range spelt.Refs {
+		p.pins = appendSpan(p.pins, only(number(id)))
+	}
+	has := spelt.Kind.fields()
 	if has.target {
-		s.refs = append(s.refs, ref{id: op.Target})
+		p.other = number(spelt.Target)
 	}
 	if has.anchor {
-		s.refs = append(s.refs, ref{id: op.Anchor.ID})
+		p.anchor, p.side = number(spelt.Anchor.ID), min(spelt.Anchor.Side, After)
 	}
 	if has.end {
-		s.refs = append(s.refs, ref{id: op.End.ID})
-	}
-	members := s.sortRefs()
-
-	body := append(s.body[:0], op.Body...)
-	if has.target {
-		body = binary.AppendUvarint(body, s.index(&op.Target))
-	}
-	if has.anchor {
-		body = binary.AppendUvarint(body, s.index(&op.Anchor.ID)<<1|uint64(op.Anchor.Side))
-	}
-	if has.end {
-		body = binary.AppendUvarint(body, s.index(&op.End.ID)<<1|uint64(op.End.Side))
-	}
-	if has.key {
-		body = append(body, op.Key[:]...)
-	}
-	if has.value {
-		body = append(body, op.Value[:]...)
+		p.other, p.endSide = number(spelt.End.ID), min(spelt.End.Side, After)
 	}
 	if has.set {
-		body = binary.AppendUvarint(body, members)
-	}
-	out := binary.AppendUvarint(s.out[:0], uint64(op.Kind))
-	out = binary.AppendUvarint(out, uint64(len(s.refs)))
-	for i := range s.refs {
-		out = append(out, s.refs[i].id[:]...)
-		if s.refs[i].inSet {
-			body = binary.AppendUvarint(body, uint64(i))
+		for _, id := range spelt.Set {
+			p.set = appendSpan(p.set, only(number(id)))
 		}
 	}
-	out = append(binary.AppendUvarint(out, uint64(len(body))), body...)
-	s.refs, s.body, s.out = s.refs[:0], body, out
-	return out
-}
-
-// sortRefs makes the refs ascending and distinct, and counts those in the set.
-func (s *speller) sortRefs() (members uint64) {
-	slices.SortFunc(s.refs, func(a, b ref) int {
-		if c := cmp.Compare(binary.BigEndian.Uint64(a.id[:]), binary.BigEndian.Uint64(b.id[:])); c != 0 {
-			return c
-		}
-		return compareIDs(&a.id, &b.id)
-	})
-	kept := s.refs[:0]
-	for _, r := range s.refs {
-		if len(kept) == 0 || kept[len(kept)-1].id != r.id {
-			kept = append(kept, ref{id: r.id})
-		}
-		if last := &kept[len(kept)-1]; r.inSet && !last.inSet {
-			last.inSet = true
-			members++
-		}
+	p.key, p.value = value(spelt.Key), value(spelt.Value)
+	if p.form == formUnknown {
+		p.value = Value{string(append(binary.AppendUvarint(nil, uint64(spelt.Kind)), spelt.Body...))}
 	}
-	s.refs = kept
-	return members
-}
-
-func (s *speller) index(id *ID) uint64 {
-	i := 0
-	for s.refs[i].id != *id {
-		i++
-	}
-	return uint64(i)
+	return p, refs
 }

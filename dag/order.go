@@ -22,8 +22,9 @@ const (
 // a writer makes it.
 type order struct {
 	root   *block
-	leaves []*block
-	leafOf []int32 // by slot; nil until find has several leaves to choose from
+	first  block    // the first leaf
+	leaves []*block // the others, by number from 1
+	leafOf []int32  // by slot; nil until find has several leaves to choose from
 	// hint is the piece that seek last found and hintPos its position, or else
 	// its leaf is nil. Edits mostly fall beside the one before.
 	hint    cursor
@@ -120,19 +121,26 @@ func (c cursor) compare(d cursor) int {
 // originPiece is the root of the anchor tree, which never shows.
 var originPiece = piece{len: 1, gap: -1}
 
-// build sets the order to hold pieces, which it keeps.
+func (t *order) init() {
+	t.root, t.first = &t.first, block{pieces: []piece{originPiece}, gap: originPiece.gap}
+}
+
+// build sets an order that holds only the origin to hold pieces, which it keeps.
 func (t *order) build(pieces []piece) {
-	level := make([]*block, (len(pieces)+leafSize-1)/leafSize)
-	leaves := make([]block, len(level))
-	for i := range leaves {
-		n := min(leafSize, len(pieces))
-		level[i], leaves[i].number = &leaves[i], int32(i)
-		leaves[i].pieces, pieces = pieces[:n:n], pieces[n:]
-		if leaves[i].recount(); i > 0 {
-			leaves[i-1].next = &leaves[i]
-		}
+	if t.hint.leaf = nil; len(pieces) <= leafSize {
+		t.first.pieces = pieces
+		t.first.recount()
+		return
 	}
-	*t = order{leaves: level}
+	level, leaves := []*block{&t.first}, make([]block, (len(pieces)-1)/leafSize)
+	for i := range leaves {
+		level[i].next, level = &leaves[i], append(level, &leaves[i])
+	}
+	for i, leaf := range level {
+		leaf.number, leaf.pieces = int32(i), slices.Clip(pieces[i*leafSize:min(len(pieces), (i+1)*leafSize)])
+		leaf.recount()
+	}
+	t.leaves = level[1:]
 	for len(level) > 1 {
 		var above []*block
 		for children := range slices.Chunk(level, fanOut) {
@@ -147,19 +155,19 @@ func (t *order) build(pieces []piece) {
 
 func (t *order) len() int { return int(t.root.visible) }
 
-func (t *order) start() cursor { return cursor{leaf: t.leaves[0]} }
+func (t *order) start() cursor { return cursor{leaf: &t.first} }
 
 // find returns the node at slot s, if the op there is one.
 func (t *order) find(s slot) (cursor, bool) {
-	if t.leafOf == nil && len(t.leaves) > 1 {
+	if t.leafOf == nil && len(t.leaves) > 0 {
 		t.leafOf = []int32{0}
 		for _, leaf := range t.leaves {
 			t.locateAll(leaf)
 		}
 	}
-	leaf := t.leaves[0]
-	if int(s) < len(t.leafOf) {
-		leaf = t.leaves[t.leafOf[s]]
+	leaf := &t.first
+	if int(s) < len(t.leafOf) && t.leafOf[s] > 0 {
+		leaf = t.leaves[t.leafOf[s]-1]
 	}
 	for i := range leaf.pieces {
 		if p := &leaf.pieces[i]; uint32(s-p.first) < uint32(p.len) {
@@ -308,8 +316,8 @@ func (t *order) insertAt(c cursor, p piece) cursor {
 }
 
 // extend adds n visible nodes of text after c, a leaf of the anchor tree that is
-// the newest op. Their content follows its own.
-func (t *order) extend(c cursor, n int) {
+// the newest op. Their content follows its own. It returns the last.
+func (t *order) extend(c cursor, n int) cursor {
 	for n > 0 {
 		p := c.piece()
 		k := min(n, pieceSize-int(p.len))
@@ -323,13 +331,17 @@ func (t *order) extend(c cursor, n int) {
 			end := p.first + slot(p.len)
 			t.locate(c.leaf, span{end, end + slot(k)})
 			t.flip(c, lowBits(k)<<p.len)
-			p.len += uint8(k)
+			p.len, c.offset = p.len+uint8(k), c.offset+k
 		}
 		n -= k
 	}
+	return c
 }
 
 func (t *order) locateAll(leaf *block) {
+	if t.leafOf == nil {
+		return
+	}
 	for i := range leaf.pieces {
 		p := &leaf.pieces[i]
 		t.locate(leaf, span{p.first, p.first + slot(p.len)})
@@ -354,7 +366,7 @@ func (t *order) locate(leaf *block, sp span) {
 func (t *order) splitLeaf(leaf *block) {
 	t.hint.leaf = nil
 	half := len(leaf.pieces) / 2
-	right := &block{next: leaf.next, number: int32(len(t.leaves))}
+	right := &block{next: leaf.next, number: int32(len(t.leaves) + 1)}
 	right.pieces = append(make([]piece, 0, leafSize+2), leaf.pieces[half:]...)
 	leaf.pieces, leaf.next = leaf.pieces[:half], right
 	t.leaves = append(t.leaves, right)

@@ -35,7 +35,7 @@ const (
 	headForm     = 1<<3 - 1
 	headAfter    = 1 << 3 // the anchor's side
 	headEndAfter = 1 << 4
-	headPrevious = 1 << 5 // it pins just the op before it
+	headPrevious = 1 << 5 // it pins the op before it
 	headPins     = 1 << 6 // a list of pins follows
 	headOneSpan  = 1 << 7 // its set is one span, with no count before it
 )

@@ -94,10 +94,8 @@ func (s *Store) Move(object Object, into *Seq, pos int) ID {
 func (s *Store) Resolve(object Object, atom ID) {
 	o := s.open(object)
 	p := op{head: head{form: formPlace}, value: Link(atom), set: s.targets[:0]}
-	if g := o.places; g != nil {
-		for _, e := range g.sweep() {
-			p.set = append(p.set, only(g.entries[e].slot))
-		}
+	if o.places != nil {
+		p.set = o.places.appendHeads(p.set)
 	}
 	s.targets = p.set
 	o.pin(&p)
@@ -119,7 +117,7 @@ func (o *object) PlaceHeads() (heads []PlaceHead) {
 	if o.places == nil {
 		return nil
 	}
-	for _, e := range o.places.sweep() {
+	for e := range o.places.heads {
 		heads = append(heads, PlaceHead{*o.id(o.places.entries[e].slot), o.placedAt(e)})
 	}
 	slices.SortFunc(heads, func(a, b PlaceHead) int { return a.ID.Compare(b.ID) })

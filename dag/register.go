@@ -6,11 +6,15 @@ import "slices"
 // element's Moves. It finds the heads and what they last agreed on, from the
 // shape of the history alone: it never sees an id.
 type register struct {
-	entries []entry // by ascending slot, after the root
-	edges   []entryNumber
-	heads   []entryNumber // those that have been overwritten are swept on reading
-	count   int32         // of heads
-	contest *contest      // nil unless several heads have been walked from
+	entries []entry // by ascending slot, after the root; the last is a head
+	count   int32   // of heads
+	forks   *forks  // nil while the history is a line
+}
+
+type forks struct {
+	heads   []entryNumber                 // but for the last entry; overwritten ones are swept on reading
+	merges  map[entryNumber][]entryNumber // the overwrites of entries that have several, descending
+	contest *contest                      // nil unless several heads have been walked from
 }
 
 type entryNumber = slot
@@ -19,12 +23,13 @@ type entryNumber = slot
 const rootEntry entryNumber = 0
 
 type entry struct {
-	slot     slot
-	edgesEnd int32 // its overwrites are the edges from the previous entry's end, descending
-	// The first edges form a tree. With these skew-binary jumps, any ancestor in it
-	// is a logarithmic number of steps away.
+	slot slot
+	// The highest entry that it overwrites. These edges form a tree, in which the
+	// skew-binary jumps reach any ancestor in a logarithmic number of steps.
+	parent      [1]entryNumber
 	depth       int32
 	jump        entryNumber
+	merges      bool
 	overwritten bool
 	witness     bool // a head that the contest rests on
 }
@@ -41,35 +46,39 @@ type contest struct {
 // add records the op at s. Overwrites that are not ops of this register are ignored.
 func (g *register) add(s slot, overwrites []span) {
 	if len(g.entries) == 0 {
-		g.entries = append(g.entries, entry{})
+		g.entries = append(g.entries, entry{overwritten: true})
 	}
-	start := len(g.edges)
+	edges := make([]entryNumber, 0, 4)
 	for _, sp := range overwrites {
 		for i := g.search(max(sp.first, 1)); int(i) < len(g.entries) && g.entries[i].slot < sp.end; i++ {
-			g.edges = append(g.edges, i)
+			edges = append(edges, i)
 			if e := &g.entries[i]; !e.overwritten {
 				e.overwritten = true
 				g.count--
 				if e.witness {
-					g.contest = nil
+					g.forks.contest = nil
 				}
 			}
 		}
 	}
-	if len(g.edges) == start {
-		g.edges = append(g.edges, rootEntry)
+	e, last := entry{slot: s}, entryNumber(len(g.entries)-1)
+	if edges = g.prune(edges); len(edges) > 0 {
+		e.parent[0], e.merges = edges[0], len(edges) > 1
 	}
-	g.edges = g.edges[:start+len(g.prune(g.edges[start:]))]
-
-	parent := g.edges[start]
-	e := entry{slot: s, edgesEnd: int32(len(g.edges)), depth: g.entries[parent].depth + 1, jump: parent}
-	if up := g.entries[g.entries[parent].jump]; g.entries[parent].depth-up.depth == up.depth-g.entries[up.jump].depth {
+	if g.forks == nil && (e.merges || g.count > 0) {
+		g.forks = &forks{merges: make(map[entryNumber][]entryNumber)}
+	}
+	if e.merges {
+		g.forks.merges[last+1] = slices.Clone(edges)
+	}
+	if !g.entries[last].overwritten {
+		g.forks.heads = append(g.forks.heads, last)
+	}
+	parent := &g.entries[e.parent[0]]
+	e.depth, e.jump = parent.depth+1, e.parent[0]
+	if up := &g.entries[parent.jump]; parent.depth-up.depth == up.depth-g.entries[up.jump].depth {
 		e.jump = up.jump
 	}
-	if len(g.heads) > 2*int(g.count) {
-		g.sweep()
-	}
-	g.heads = append(g.heads, entryNumber(len(g.entries)))
 	g.entries = append(g.entries, e)
 	g.count++
 }
@@ -85,7 +94,7 @@ func (g *register) search(s slot) entryNumber {
 
 // prune sorts edges descending, and drops those that the first plainly implies.
 func (g *register) prune(edges []entryNumber) []entryNumber {
-	if len(edges) == 1 {
+	if len(edges) < 2 {
 		return edges
 	}
 	slices.SortFunc(edges, func(a, b entryNumber) int { return int(b - a) })
@@ -95,33 +104,40 @@ func (g *register) prune(edges []entryNumber) []entryNumber {
 }
 
 func (g *register) overwrites(e entryNumber) []entryNumber {
-	end := g.entries[e].edgesEnd
-	return g.edges[g.entries[e-1].edgesEnd:end:end]
+	if g.entries[e].merges {
+		return g.forks.merges[e]
+	}
+	return g.entries[e].parent[:]
 }
 
-// descends reports whether first edges lead from e to ancestor, or e is it.
+// descends reports whether parents lead from e to ancestor, or e is it.
 func (g *register) descends(e, ancestor entryNumber) bool {
 	for depth := g.entries[ancestor].depth; g.entries[e].depth > depth; {
 		if jump := g.entries[e].jump; g.entries[jump].depth >= depth {
 			e = jump
 		} else {
-			e = g.overwrites(e)[0]
+			e = g.entries[e].parent[0]
 		}
 	}
 	return e == ancestor
 }
 
-func (g *register) sweep() []entryNumber {
-	if len(g.heads) > int(g.count) {
-		g.heads = slices.DeleteFunc(g.heads, func(e entryNumber) bool { return g.entries[e].overwritten })
+// heads yields the heads, ascending.
+func (g *register) heads(yield func(entryNumber) bool) {
+	if g.count > 1 {
+		g.forks.heads = slices.DeleteFunc(g.forks.heads, func(e entryNumber) bool { return g.entries[e].overwritten })
+		for _, e := range g.forks.heads {
+			if !yield(e) {
+				return
+			}
+		}
 	}
-	return g.heads
+	yield(entryNumber(len(g.entries) - 1))
 }
 
-func (g *register) headSlots() []slot {
-	slots := make([]slot, g.count)
-	for i, e := range g.sweep() {
-		slots[i] = g.entries[e].slot
+func (g *register) appendHeads(slots []span) []span {
+	for e := range g.heads {
+		slots = append(slots, only(g.entries[e].slot))
 	}
 	return slots
 }
@@ -131,10 +147,10 @@ func (g *register) agreed() entryNumber {
 	if g.count == 1 {
 		return entryNumber(len(g.entries) - 1)
 	}
-	c := g.contest
+	c := g.forks.contest
 	var fresh []entryNumber
 	if c == nil {
-		c, fresh = new(contest), g.sweep()
+		c, fresh = new(contest), slices.Collect(g.heads)
 	} else {
 		for e := c.seen; int(e) < len(g.entries); e++ {
 			fresh = append(fresh, e)
@@ -150,7 +166,7 @@ func (g *register) agreed() entryNumber {
 	if lowered {
 		c.agreed = g.narrow(c.common)
 	}
-	c.seen, g.contest = entryNumber(len(g.entries)), c
+	c.seen, g.forks.contest = entryNumber(len(g.entries)), c
 	return c.agreed
 }
 

@@ -16,8 +16,14 @@ func (s *Seq) Len() int { return s.seq.len() }
 
 func (s *Seq) checkRange(from, to int) {
 	if from < 0 || from > to || to > s.Len() {
-		panic(fmt.Sprintf("dag: range [%d:%d] is outside a Seq of length %d", from, to, s.Len()))
+		panic(rangeError{from, to, s.Len()})
 	}
+}
+
+type rangeError struct{ from, to, length int }
+
+func (e rangeError) Error() string {
+	return fmt.Sprintf("dag: range [%d:%d] is outside a Seq of length %d", e.from, e.to, e.length)
 }
 
 // Insert puts v before the element at pos, and returns the op's id.
@@ -31,25 +37,39 @@ func (s *Seq) insert(pos int, v Value) slot {
 	c, side := s.anchorAt(pos)
 	p := op{head: head{form: formInsert, anchor: c.slot(), side: side}, value: v}
 	s.pin(&p)
-	return s.commit(&p)
+	// The anchor has no child on that side, so the op cannot be held already.
+	r := s.record(&p, 1)
+	s.integrateValue(c, r)
+	s.madeLocally(r.first)
+	return r.first
 }
 
 // InsertText puts the characters of text before the element at pos. Bytes that
 // are not UTF-8 become U+FFFD.
 func (s *Seq) InsertText(pos int, text string) {
-	c, side := s.anchorAt(pos)
-	chars := grow(s.seq.text, len(text))
+	s.checkRange(pos, pos)
+	q, newest := s.seq, s.newest()
+	if cap(q.text)-len(q.text) < len(text) {
+		q.text = grow(q.text, len(text))
+	}
+	n := 0
 	for _, char := range text {
-		chars = append(chars, char)
+		q.text = append(q.text, char)
+		n++
 	}
-	n := len(chars) - len(s.seq.text)
-	if s.seq.text = chars; n == 0 {
+	switch {
+	case n == 0:
 		return
+	case newest != 0 && q.typed.slot == newest && int(q.typed.pos) == pos:
+		q.typed.last = s.extendText(q.typed.last, n)
+	default:
+		c, side := s.anchorAt(pos)
+		p := op{head: head{form: formText, anchor: c.slot(), side: side}}
+		s.pin(&p)
+		q.typed.last = s.appendText(&p, c, n)
 	}
-	p := op{head: head{form: formText, anchor: c.slot(), side: side}}
-	s.pin(&p)
-	// The anchor has no child on that side, so the op cannot be held already.
-	s.store.madeLocally(&s.object, s.appendText(&p, c, n))
+	q.typed.slot, q.typed.pos = newest+slot(n), int32(pos+n)
+	s.madeLocally(newest + 1)
 }
 
 // anchorAt applies the Fugue rule to the gap before pos.
@@ -73,10 +93,14 @@ func (s *Seq) Remove(pos, n int) {
 	s.checkRange(pos, pos+n)
 	for ; n > 0; n -= maxTargets {
 		targets := s.store.targets[:0]
-		for p, mask := range s.visible(pos, pos+min(n, maxTargets)) {
-			for sp := range bitSpans(p.first, mask) {
-				if p.isMove {
-					sp = only(s.runAt(p.first).other)
+		for left := min(n, maxTargets); left > 0; {
+			c := s.seq.seek(pos)
+			mask := firstBits(c.piece().live&^lowBits(c.offset), left)
+			left -= bits.OnesCount64(mask)
+			s.seq.flip(c, mask)
+			for sp := range bitSpans(c.piece().first, mask) {
+				if c.piece().isMove {
+					sp = only(s.runAt(sp.first).other)
 				}
 				targets = appendSpan(targets, sp)
 			}
@@ -84,7 +108,12 @@ func (s *Seq) Remove(pos, n int) {
 		s.store.targets = targets
 		p := op{head: head{form: formRemove}, set: targets}
 		s.pin(&p)
-		s.commit(&p)
+		// Its targets were visible, so the op cannot be held already.
+		s.madeLocally(s.record(&p, 1).first)
+		for _, sp := range targets {
+			s.stir(sp)
+			s.removeMoved(sp)
+		}
 		s.settleMoves()
 	}
 }
@@ -96,23 +125,13 @@ func (s *Seq) visible(from, to int) iter.Seq2[*piece, uint64] {
 		if from == to {
 			return
 		}
-		for c, left := s.seq.seek(from), to-from; left > 0; c, _ = c.nextPiece() {
-			mask := c.piece().live &^ lowBits(c.offset)
-			if mask == 0 {
-				if left < to-from && c.index+1 == len(c.leaf.pieces) && c.leaf.next.visible == 0 {
-					// Leap over leaves of tombstones.
-					c = s.seq.seek(to - left)
-					mask = c.piece().live
-				} else {
-					continue
-				}
-			}
-			n := bits.OnesCount64(mask)
-			if n > left {
-				mask &= lowBits(nthBit(mask, left))
-			}
-			if left -= n; !yield(c.piece(), mask) {
+		for c := s.seq.seek(from); ; {
+			mask := firstBits(c.piece().live&^lowBits(c.offset), to-from)
+			if from += bits.OnesCount64(mask); mask != 0 && !yield(c.piece(), mask) || from == to {
 				return
+			}
+			if c, _ = c.nextPiece(); c.leaf.visible == 0 {
+				c = s.seq.seek(from) // leap over the tombstones
 			}
 		}
 	}

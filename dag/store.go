@@ -11,16 +11,16 @@ type Store struct {
 	objects []*object // by number; the first is nil
 	sites   map[ID]*site
 	byID    map[ID]*object // filled by Walk, for the first len(byID) objects
-	hasher  hasher
+	speller speller
 	atomIndex
 	tree
 	parking
 
 	unpinned bool
-	local    []selection // the ops that TakeLocal has yet to take
-	arrivals []arrival   // what the Apply under way has touched
+	edited   []*object // those with ops that TakeLocal has yet to take
+	arrivals []arrival // what the Apply under way has touched
 
-	pins, targets []span // reused by local edits
+	targets []span // reused by local edits
 }
 
 // A site is what the store knows of one origin.
@@ -29,7 +29,7 @@ type site struct {
 	kv     *Kv
 	seq    *Seq
 	birth  atom
-	links  *links
+	links  links
 }
 
 // objects yields those that are open at the site.
@@ -131,12 +131,16 @@ func (s *Store) open(name Object) *object {
 		t.kv = new(Kv)
 		o = &t.kv.object
 	} else {
-		t.seq = new(Seq)
-		o = &t.seq.object
-		o.seq = new(seqState)
-		o.seq.build([]piece{originPiece})
+		// One allocation, so that an edit finds it all in the cache together.
+		parts := new(struct {
+			Seq
+			state seqState
+		})
+		t.seq, o = &parts.Seq, &parts.object
+		o.seq = &parts.state
+		o.seq.init()
 	}
-	o.store, o.site, o.number = s, t, objectNumber(len(s.objects))
+	o.store, o.site, o.origin, o.number = s, t, &t.origin, objectNumber(len(s.objects))
 	s.objects, s.forest = append(s.objects, o), append(s.forest, treeNode{})
 	o.enqueue(&s.unsettled, inUnsettled)
 	return o
@@ -151,6 +155,7 @@ const (
 	inLazyText
 	inUnsettled
 	inReplaced
+	inEdited
 )
 
 func (o *object) enqueue(list *[]*object, flag queues) {
@@ -181,27 +186,22 @@ func (o *object) whole() selection {
 	return selection{o, []span{{1, o.newest() + 1}}}
 }
 
-func (s *Store) madeLocally(o *object, slots span) {
-	if o.local == 0 {
-		s.local = append(s.local, selection{object: o})
-		o.local = int32(len(s.local))
-	}
-	made := &s.local[o.local-1]
-	made.slots = appendSpan(made.slots, slots)
-	o.enqueue(&s.unindexed, inUnindexed)
-}
-
 // TakeLocal returns a pack of the ops made on this store since the last call, or
 // nil if there are none, and what they changed.
 func (s *Store) TakeLocal() ([]byte, Changes) {
 	var pack []byte
-	local := s.local
-	if s.local = nil; len(local) > 0 {
+	local := make([]selection, len(s.edited))
+	for i, o := range s.edited {
+		local[i], o.localFrom = selection{o, o.untaken()}, 0
+		if o.queued &^= inEdited; o.rare != nil {
+			o.rare.local = nil
+		}
+	}
+	if s.edited = release(s.edited); len(local) > 0 {
 		pack = encodePack(local, quickly)
 	}
-	var edits []Edit
+	edits := slices.Grow([]Edit(nil), len(local))
 	for _, made := range local {
-		made.local = 0
 		// Without pins, a local op can be the very one that a parked op lacks.
 		made.wake()
 		if made.arrival == 0 {
@@ -255,7 +255,7 @@ func (o *object) since(known []span) (slots []span) {
 		}
 	}
 	for _, tip := range o.allTips() {
-		push(only(tip), false)
+		push(tip, false)
 	}
 	for _, sp := range known {
 		push(sp, true)
@@ -278,7 +278,7 @@ func (o *object) since(known []span) (slots []span) {
 			slots = append(slots, lacks)
 		}
 		o.load(&p, r, r.first)
-		for sp := range p.refs {
+		for sp := range p.refs(r.first) {
 			push(sp, lacks.first > r.first)
 		}
 	}

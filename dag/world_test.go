@@ -105,7 +105,10 @@ func (m model) add(ops model) {
 func (w *world) edit(r *replica, edit func()) {
 	w.step(r, func() (Changes, model) {
 		edit()
-		ops := w.opsOf(r.local...)
+		ops := model{}
+		for _, o := range r.edited {
+			ops.add(w.opsOf(selection{o, o.untaken()}))
+		}
 		for name := range r.Objects() {
 			r.model.add(model{name: nil})
 		}
