@@ -1,6 +1,9 @@
 package dag
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // adopt is the quick way to load. If the object is empty and the section is a
 // plain history, the section's log becomes the object's, and the order is built in
@@ -12,7 +15,7 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 		return false
 	}
 	removed := a.removed.reset(int(sec.newest()) + 1)
-	if !sec.isPlain(removed) || o.seq != nil && !a.arrange(sec, &o.seq.order) {
+	if !sec.isPlain(removed, &o.store.speller) || o.seq != nil && !a.arrange(sec, &o.seq.order) {
 		return false
 	}
 	if o.log = sec.log; o.seq != nil {
@@ -40,7 +43,7 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 }
 
 // isPlain checks all but the Inserts, and marks what the Removes remove.
-func (sec *section) isPlain(removed bitset) bool {
+func (sec *section) isPlain(removed bitset, s *speller) bool {
 	isSeq := sec.name.Kind == KindSeq
 	for i := range sec.runs {
 		r := &sec.runs[i]
@@ -52,7 +55,11 @@ func (sec *section) isPlain(removed bitset) bool {
 			}
 		case r.form.inserts() && isSeq:
 			isNew = true
-		case r.form != formPlace && (r.form != formPut || isSeq):
+		case r.form == formPut && !isSeq:
+			isNew = isNew || i < smallObject && !slices.ContainsFunc(sec.runs[:i], func(old run) bool {
+				return old.form == formPut && s.same(sec.values[old.value-1], sec.values[r.value-1])
+			})
+		case r.form != formPlace:
 			return false
 		}
 		if !isNew {

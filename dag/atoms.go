@@ -147,11 +147,14 @@ func (s *Store) indexAtom(o *object, r *run, at slot) {
 		}
 		t.birth = *home
 		s.unsettle(t)
+		s.arrived(t, id)
 		if t.seq != nil {
 			t.seq.enqueue(&s.unindexed, inUnindexed)
 		}
 	}
-	o.stirLink(r)
+	if t := o.stirLink(r); t != nil {
+		s.arrived(t, id)
+	}
 }
 
 // stir says that these ops may have died, moved or changed home, so that what they
@@ -170,10 +173,11 @@ func (o *object) stir(slots span) {
 	}
 }
 
-func (o *object) stirLink(r *run) {
+// stirLink stirs the site that r links to, if any, and returns it.
+func (o *object) stirLink(r *run) *site {
 	origin, ok := o.linkAt(r)
 	if !ok {
-		return
+		return nil
 	}
 	t, a := o.store.siteAt(&origin), atom{o.number, r.first}
 	if t.links.first == a {
@@ -183,6 +187,7 @@ func (o *object) stirLink(r *run) {
 		t.links.newest = int32(len(o.store.linkCells))
 	}
 	o.store.unsettle(t)
+	return t
 }
 
 func (o *object) linkAt(r *run) (ID, bool) {
@@ -192,14 +197,11 @@ func (o *object) linkAt(r *run) (ID, bool) {
 	return o.values[r.value].AsLink()
 }
 
-func (s *Store) unsettle(t *site) {
-	for o := range t.objects {
-		o.enqueue(&s.unsettled, inUnsettled)
-	}
-}
-
-// isLive reports whether a is neither tombstoned nor overwritten.
+// isLive reports whether a is an atom, and neither tombstoned nor overwritten.
 func (s *Store) isLive(a atom) bool {
+	if a == noAtom {
+		return false
+	}
 	o := s.objects[a.holder]
 	if o.seq == nil {
 		return !o.runAt(a.slot).overwritten

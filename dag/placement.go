@@ -61,16 +61,6 @@ type Child struct {
 	Atom   ID
 }
 
-// tree is the read layer's state. Ops only queue the objects that they may affect;
-// settle places those again when someone asks.
-type tree struct {
-	forest    forest
-	unsettled []*object
-	replaced  []*object // since the last report
-	contested map[*object]struct{}
-	cycles    map[objectNumber]struct{} // one member of each
-}
-
 // Move puts an object into a Seq at pos, and returns the new link atom. It is two
 // ops: an Insert that claims the position, and a Place over all heads that claims
 // membership. The old atom stays as a ghost, which pos counts like any element.
@@ -136,90 +126,6 @@ func (o *object) place(r *run) {
 	o.places.add(r.first, o.setOf(r))
 	o.enqueue(&o.store.unsettled, inUnsettled)
 	o.enqueue(&o.store.replaced, inReplaced)
-}
-
-// decide applies the membership and freeze rules, which give p₀.
-func (s *Store) decide(o *object) (atom, Reason) {
-	t, g := o.site, o.places
-	bornLive := t.birth != noAtom && s.isLive(t.birth)
-	if g == nil {
-		if bornLive {
-			return t.birth, ByBirth
-		}
-		if a := s.firstLink(t); a != noAtom {
-			return a, ByPresence
-		}
-		return noAtom, NoLink
-	}
-	for e := g.agreed(); e != rootEntry; e = g.below(e) {
-		id := o.placedAt(e)
-		a, ok := s.atomFor(t, &id)
-		switch {
-		case ok && g.count == 1:
-			return a, ByHead
-		case ok:
-			return a, LastAgreed
-		case id == tombstoneID && (g.count == 1 || g.overwrites(e)[0] == rootEntry && t.birth == noAtom):
-			return noAtom, Deleted
-		case g.count == 1:
-			return noAtom, DeadAtom
-		}
-	}
-	if bornLive {
-		return t.birth, LastAgreed
-	}
-	return noAtom, NoAgreedPlace
-}
-
-// settle brings every placement up to date. It cuts all old edges before it adds
-// a new one, so that it never walks a cycle that only a mixture of both would form.
-func (s *Store) settle() {
-	s.index(false)
-	for _, o := range s.unsettled {
-		at, why := s.decide(o)
-		if at != o.at || why != o.why {
-			o.enqueue(&s.replaced, inReplaced)
-		}
-		if at.holder != o.at.holder && o.at != noAtom {
-			s.cut(o.number)
-		}
-		o.at, o.why = at, why
-		setMember(&s.contested, o, o.places != nil && o.places.count > 1)
-	}
-	for _, o := range s.unsettled {
-		o.queued &^= inUnsettled
-		if s.forest[o.number].parent != o.at.holder && s.forest.link(o.number, o.at.holder) {
-			s.setCycle(o.number, true)
-		}
-	}
-	s.unsettled = release(s.unsettled)
-}
-
-func (s *Store) cut(x objectNumber) {
-	wasOnCycle := s.forest[x].onCycle
-	if wasOnCycle {
-		s.setCycle(x, false)
-	}
-	s.forest.cut(x, wasOnCycle)
-}
-
-func (s *Store) setCycle(x objectNumber, on bool) {
-	for member := range s.forest.cycle(x) {
-		s.forest[member].onCycle = on
-		s.objects[member].enqueue(&s.replaced, inReplaced)
-		setMember(&s.cycles, member, on && member == x)
-	}
-}
-
-func setMember[K comparable](set *map[K]struct{}, key K, in bool) {
-	switch {
-	case !in:
-		delete(*set, key)
-	case *set == nil:
-		*set = map[K]struct{}{key: {}}
-	default:
-		(*set)[key] = struct{}{}
-	}
 }
 
 // Placement returns where an object renders. One that is not open is unplaced.

@@ -1,6 +1,9 @@
 package dag
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // A register is the supersession history of one object's Place ops, or of one
 // element's Moves. It finds the heads and what they last agreed on, from the
@@ -15,6 +18,9 @@ type forks struct {
 	heads   []entryNumber                 // but for the last entry; overwritten ones are swept on reading
 	merges  map[entryNumber][]entryNumber // the overwrites of entries that have several, descending
 	contest *contest                      // nil unless several heads have been walked from
+	// History never changes, so a set narrows today to where it did before.
+	narrowed   map[string]entryNumber
+	remembered int // bytes of its keys
 }
 
 type entryNumber = slot
@@ -176,19 +182,34 @@ func (g *register) below(e entryNumber) entryNumber { return g.narrow(g.overwrit
 // narrow takes the maximal ops of set, then steps to the maximal ops that all of
 // them transitively overwrite until one is left.
 func (g *register) narrow(set []entryNumber) entryNumber {
-	for {
-		if len(set) > 1 {
-			set = g.meet(set, set)
+	var steps []string
+	for len(set) > 1 {
+		if set = g.meet(set, set); len(set) == 1 {
+			break
 		}
-		if len(set) == 1 {
-			return set[0]
+		key, _ := binary.Append(nil, binary.LittleEndian, set) // fails only on types of no fixed size
+		if e, ok := g.forks.narrowed[string(key)]; ok {
+			set = []entryNumber{e}
+			break
 		}
 		var common []entryNumber
 		for _, e := range set {
 			common, _ = g.fold(common, e)
 		}
-		set = common
+		set, steps = common, append(steps, string(key))
 	}
+	for _, key := range steps {
+		g.forks.remember(key, set[0], len(g.entries))
+	}
+	return set[0]
+}
+
+// remember notes where a set narrows to, in memory proportional to the entries.
+func (f *forks) remember(set string, to entryNumber, entries int) {
+	if f.remembered += len(set); f.narrowed == nil || f.remembered > smallObject*entries {
+		f.narrowed, f.remembered = make(map[string]entryNumber), len(set)
+	}
+	f.narrowed[set] = to
 }
 
 // fold keeps of the history at and below common, or of all if that is nil, what e

@@ -58,7 +58,7 @@ func WithParking(bytes int) Option { return func(s *Store) { s.room = bytes } }
 // NewStore returns an empty store.
 func NewStore(options ...Option) *Store {
 	s := &Store{objects: []*object{nil}, sites: make(map[ID]*site)}
-	s.forest, s.room = forest{{}}, defaultParking
+	s.tree, s.room = newTree(), defaultParking
 	for _, option := range options {
 		option(s)
 	}

@@ -1,0 +1,280 @@
+package dag
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// sampler returns a store with every kind of op and value, and the packs that made it.
+func sampler() (*Store, [][]byte) {
+	s := NewStore()
+	var packs [][]byte
+	take := func() {
+		pack, _ := s.TakeLocal()
+		packs = append(packs, pack)
+	}
+	text := s.Seq(rootOrigin)
+	text.InsertText(0, "oak, ash and thorn 🌳")
+	kv := s.Kv(text.Insert(0, Bytes([]byte{1, 2})))
+	take()
+	text.Remove(4, 5)
+	text.Move(1, 5)
+	text.Mark(2, 6, String("bold"), Bool(true))
+	text.InsertText(3, "é")
+	take()
+	kv.Put(String("height"), Float(1.5))
+	kv.Put(Int(-3), Value{"\x09later"})
+	s.Move(kv.Object(), s.Seq(kv.Put(String("height"), Char('h'))), 0)
+	kv.Delete(Link(ID{9}))
+	take()
+	packs = append(packs, must(Op{Kind: 300, Refs: kv.Tips(), Body: []byte("opaque")}.Pack(kv.Object())))
+	must(s.Apply(packs[len(packs)-1]))
+	return s, packs
+}
+
+func versions(s *Store) map[Object]string {
+	tips := map[Object]string{}
+	for _, o := range s.objects[1:] {
+		for _, tip := range o.Tips() {
+			tips[o.Object()] += tip.String()
+		}
+	}
+	return tips
+}
+
+func sameOps(t *testing.T, a, b *Store) {
+	t.Helper()
+	x, y := versions(a), versions(b)
+	for name := range a.Objects() {
+		if x[name] != y[name] || len(x) != len(y) || a.Placement(name).Atom != b.Placement(name).Atom {
+			t.Fatalf("%v differs: tips %s and %s", name, x[name], y[name])
+		}
+	}
+}
+
+// The file was written by the first release, and must open in every later one.
+func TestVersion1PackOpens(t *testing.T) {
+	const path = "testdata/version1.pack"
+	want, _ := sampler()
+	want.Seq(ID{2}).InsertText(0, strings.Repeat("a column long enough to be compressed, ", 20))
+	if _, err := os.Stat(path); *updateFlag && err != nil {
+		if err := os.WriteFile(path, want.Pack(), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	got := NewStore()
+	mustApply(t, got, must(os.ReadFile(path)))
+	sameOps(t, want, got)
+}
+
+func TestDamagedPackChangesNothing(t *testing.T) {
+	_, packs := sampler()
+	s := NewStore()
+	mustApply(t, s, packs[0])
+	before := s.Pack()
+	for i := range packs[1] {
+		flipped := slices.Clone(packs[1])
+		flipped[i] ^= 0x10
+		want := ErrMalformed
+		if i == 1 {
+			want = ErrVersion
+		}
+		if _, err := s.Apply(flipped); !errors.Is(err, want) {
+			t.Errorf("byte %d flipped: %v", i, err)
+		}
+		if _, err := s.Apply(packs[1][:i]); !errors.Is(err, ErrMalformed) {
+			t.Errorf("cut to %d bytes: %v", i, err)
+		}
+	}
+	if !bytes.Equal(s.Pack(), before) {
+		t.Error("the store changed")
+	}
+}
+
+func withChecksum(body []byte) []byte {
+	return binary.LittleEndian.AppendUint32(slices.Clone(body), crc32.Checksum(body, castagnoli))
+}
+
+func TestSmallPackCannotClaimMuch(t *testing.T) {
+	const many = 1 << 20
+	number := func(n int) []byte { return binary.AppendUvarint(nil, uint64(n)) }
+	twoIDs := bytes.Repeat([]byte{1}, 64)
+	// Sealing pads for the columns, so the first bomb has its padding cut off.
+	zeros := seal(&[columnCount][]byte{colText: make([]byte, many)}, 0, quickly)
+	for name, pack := range map[string][]byte{
+		"compressed text": withChecksum(zeros[:200]),
+		"long external":   seal(&[columnCount][]byte{colShape: append([]byte{1, 1, 0, 0}, number(many)...), colIDs: twoIDs}, 0, quickly),
+		"wide sets": seal(&[columnCount][]byte{
+			colShape: append([]byte{1, 1, 60, 0}, number(3000)...), colIDs: twoIDs,
+			colHeads: bytes.Repeat([]byte{byte(formRemove) | headOneSpan}, 60),
+			colSpan:  append([]byte{0}, bytes.Repeat(binary.AppendVarint(nil, 3000), 59)...),
+			colWidth: bytes.Repeat(number(3000), 60),
+		}, 0, quickly),
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := NewStore().Apply(pack)
+		runtime.ReadMemStats(&after)
+		if !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), tooHeavy) || after.TotalAlloc-before.TotalAlloc > many/4 {
+			t.Errorf("%s, in %d bytes: %v, after allocating %d", name, len(pack), err, after.TotalAlloc-before.TotalAlloc)
+		}
+	}
+}
+
+func TestHonestEditsAreNeverTooHeavy(t *testing.T) {
+	const n = 2*maxTargets + 10
+	from, to := NewStore(), NewStore()
+	from.Seq(rootOrigin).InsertText(0, strings.Repeat("a", n))
+	exchange(t, from, to)
+	from.Seq(rootOrigin).Remove(1, n-2)
+	pack, _ := from.TakeLocal()
+	if mustApply(t, to, pack); to.Seq(rootOrigin).Text() != "aa" || len(pack) > n/4 {
+		t.Fatalf("a removal of %d bytes left %d elements", len(pack), to.Seq(rootOrigin).Len())
+	}
+	sameOps(t, from, to)
+}
+
+func TestPackSinceHoldsOnlyWhatIsLacking(t *testing.T) {
+	forSeeds(t, 20, func(w *world) {
+		w.run(40, 0, typing(4), erasing(3), reorder, mark)
+		ahead, behind := w.replicas[0].Seq(rootOrigin), w.replicas[1].Seq(rootOrigin)
+		carried := 0
+		if pack := ahead.PackSince(behind.Tips()); pack != nil {
+			for _, r := range must(decodePack(pack)).sections[0].runs {
+				if r.form != formExternal {
+					carried += r.len()
+				}
+			}
+		}
+		if lacking := int(ahead.newest() - behind.newest()); carried != lacking {
+			w.t.Fatalf("the pack has %d ops, where %d are lacking", carried, lacking)
+		}
+	})
+}
+
+func TestShowingNeedsNoIDs(t *testing.T) {
+	from, to := NewStore(), NewStore()
+	text := from.Seq(from.Kv(rootOrigin).Put(String("body"), Bool(true)))
+	text.InsertText(0, "oak and ash")
+	text.Remove(3, 4)
+	text.InsertText(3, ",")
+	mustApply(t, to, from.Pack())
+	loaded := to.Seq(text.site.origin)
+	loaded.InsertText(0, "an ")
+	if loaded.Text() != "an oak, ash" || to.Placement(loaded.Object()).Why != ByBirth || len(text.ids)+len(loaded.ids) > 0 {
+		t.Fatalf("text %q after hashing %d and %d ops", loaded.Text(), len(text.ids), len(loaded.ids))
+	}
+}
+
+func TestFullParkingLosesNothing(t *testing.T) {
+	from, packs := sampler()
+	orphan := must(Op{Kind: OpPlace, Refs: []ID{{7}}}.Pack(seqAt(ID{8})))
+	s := NewStore(WithParking(must(decodePack(orphan)).footprint()))
+	mustApply(t, s, orphan)
+	mustApply(t, s, orphan) // takes no more room
+	if missing := s.Seq(ID{8}).Missing(); s.Parked() != 1 || !slices.Equal(missing, []ID{{7}}) {
+		t.Fatalf("%d ops are parked, waiting for %v", s.Parked(), missing)
+	}
+
+	// One pack with an op that is ready, and one that is not.
+	from.Seq(ID{9}).InsertText(0, "ready")
+	from.Seq(rootOrigin).InsertText(0, "early")
+	mixed, _ := from.TakeLocal()
+	changes, err := s.Apply(mixed)
+	if !errors.Is(err, ErrParkingFull) || len(changes.Edited) != 1 || s.Seq(ID{9}).Text() != "ready" {
+		t.Fatalf("%v, with changes %v", err, changes)
+	}
+	for _, pack := range append(packs, mixed) {
+		mustApply(t, s, pack)
+	}
+	sameOps(t, from, s)
+}
+
+func TestParkingIsGivenBack(t *testing.T) {
+	from, packs := sampler()
+	s := NewStore()
+	for i, pack := range slices.Backward(packs) {
+		if mustApply(t, s, pack); (s.Parked() > 0) != (i%2 == 1) { // each odd pack builds on the one before
+			t.Fatalf("%d ops are parked after pack %d", s.Parked(), i)
+		}
+	}
+	if sameOps(t, from, s); s.room != defaultParking {
+		t.Fatalf("%d bytes are still held", defaultParking-s.room)
+	}
+}
+
+func FuzzParseOp(f *testing.F) {
+	s, _ := sampler()
+	for _, o := range s.objects[1:] {
+		for _, r := range o.runs {
+			op, _ := o.Op(*o.id(r.first))
+			f.Add(op.Bytes())
+		}
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		op, err := ParseOp(data)
+		if err != nil {
+			if !errors.Is(err, ErrMalformed) {
+				t.Fatal(err)
+			}
+			return
+		}
+		if !bytes.Equal(op.Bytes(), data) {
+			t.Fatalf("the op has a second spelling, %x", op.Bytes())
+		}
+		mustApply(t, NewStore(), must(op.Pack(seqAt(op.Refs[0]))))
+	})
+}
+
+// The fuzzer varies a pack's body; the checksum is made to match.
+func FuzzApply(f *testing.F) {
+	s, packs := sampler()
+	for i, pack := range append(packs, s.Pack()) {
+		f.Add(pack[:len(pack)-crc32.Size], uint8(i%len(packs)))
+	}
+	f.Fuzz(func(t *testing.T, body []byte, after uint8) {
+		pack, held := withChecksum(body), int(after)%len(packs)
+		first, last := NewStore(), NewStore()
+		for _, p := range packs[:held] {
+			mustApply(t, first, p)
+		}
+		state := func() []byte {
+			all := []selection{}
+			for _, o := range first.objects[1:] {
+				all = append(all, o.whole())
+			}
+			return encodePack(all, quickly)
+		}
+		unchanged := state()
+		if _, err := first.Apply(pack); err != nil {
+			if first.Parked() > 0 || !bytes.Equal(state(), unchanged) {
+				t.Fatalf("the store changed, despite %v", err)
+			}
+			return
+		}
+		// What was accepted gives one state in any order, and survives repacking.
+		for _, p := range packs[held:] {
+			mustApply(t, first, p)
+		}
+		for _, p := range append(slices.Clone(packs), pack) {
+			mustApply(t, last, p)
+		}
+		loaded := NewStore()
+		mustApply(t, loaded, state())
+		for _, other := range []*Store{last, loaded} {
+			sameOps(t, first, other)
+			for _, o := range first.objects[1:] {
+				if o.seq != nil && o.site.seq.Text() != other.Seq(o.site.origin).Text() {
+					t.Fatalf("%v shows two texts", o.Object())
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,140 @@
+package dag
+
+// tree is the read layer's state. Ops only queue the objects that they may affect;
+// settle places those again when someone asks.
+type tree struct {
+	forest    forest
+	unsettled []*object
+	replaced  []*object // since the last report
+	contested map[*object]*skips
+	cycles    map[objectNumber]struct{} // one member of each
+}
+
+func newTree() tree {
+	return tree{forest: forest{{}}, contested: make(map[*object]*skips), cycles: make(map[objectNumber]struct{})}
+}
+
+// settle brings every placement up to date. It cuts all old edges before it adds
+// a new one, so that it never walks a cycle that only a mixture of both would form.
+func (s *Store) settle() {
+	s.index(false)
+	for _, o := range s.unsettled {
+		at, why := s.decide(o)
+		if at != o.at || why != o.why {
+			o.enqueue(&s.replaced, inReplaced)
+		}
+		if at.holder != o.at.holder && o.at != noAtom {
+			s.cut(o.number)
+		}
+		o.at, o.why = at, why
+	}
+	for _, o := range s.unsettled {
+		o.queued &^= inUnsettled
+		if s.forest[o.number].parent != o.at.holder && s.forest.link(o.number, o.at.holder) {
+			s.setCycle(o.number, true)
+		}
+	}
+	s.unsettled = release(s.unsettled)
+}
+
+func (s *Store) cut(x objectNumber) {
+	wasOnCycle := s.forest[x].onCycle
+	if wasOnCycle {
+		s.setCycle(x, false)
+	}
+	s.forest.cut(x, wasOnCycle)
+}
+
+func (s *Store) setCycle(x objectNumber, on bool) {
+	for member := range s.forest.cycle(x) {
+		s.forest[member].onCycle = on
+		s.objects[member].enqueue(&s.replaced, inReplaced)
+		delete(s.cycles, member)
+	}
+	if on {
+		s.cycles[x] = struct{}{}
+	}
+}
+
+// decide applies the membership rule, which gives p₀.
+func (s *Store) decide(o *object) (atom, Reason) {
+	t, g := o.site, o.places
+	switch {
+	case g == nil && s.isLive(t.birth):
+		return t.birth, ByBirth
+	case g == nil:
+		if a := s.firstLink(t); a != noAtom {
+			return a, ByPresence
+		}
+		return noAtom, NoLink
+	case g.count > 1:
+		return s.freeze(o)
+	}
+	delete(s.contested, o)
+	id := o.placedAt(g.agreed())
+	if id == tombstoneID {
+		return noAtom, Deleted
+	}
+	if a, ok := s.atomFor(t, &id); ok {
+		return a, ByHead
+	}
+	return noAtom, DeadAtom
+}
+
+// skips remembers what the freeze walks of one register have passed over, so that
+// a long dead history is walked once and not for every later op. An entry can come
+// to render only by its atom's arrival, and then all is forgotten.
+type skips struct {
+	to    map[entryNumber]entryNumber
+	atoms map[ID]bool
+}
+
+// freeze walks down from the last agreed op to the first placement that renders.
+func (s *Store) freeze(o *object) (at atom, why Reason) {
+	t, g, known := o.site, o.places, s.contested[o]
+	if known == nil {
+		known = &skips{make(map[entryNumber]entryNumber), make(map[ID]bool)}
+		s.contested[o] = known
+	}
+	var passed []entryNumber
+	e := g.agreed()
+	for e != rootEntry {
+		next, skipped := known.to[e]
+		if !skipped {
+			id := o.placedAt(e)
+			if at, _ = s.atomFor(t, &id); at != noAtom || id == tombstoneID && g.overwrites(e)[0] == rootEntry && t.birth == noAtom {
+				break
+			}
+			next, known.atoms[id] = g.below(e), true
+		}
+		passed, e = append(passed, e), next
+	}
+	for _, skipped := range passed {
+		known.to[skipped] = e
+	}
+	switch {
+	case at != noAtom:
+		return at, LastAgreed
+	case e != rootEntry:
+		return noAtom, Deleted
+	case s.isLive(t.birth):
+		return t.birth, LastAgreed
+	}
+	return noAtom, NoAgreedPlace
+}
+
+// unsettle queues the objects at t to be placed again.
+func (s *Store) unsettle(t *site) {
+	for o := range t.objects {
+		o.enqueue(&s.unsettled, inUnsettled)
+	}
+}
+
+// arrived says that an atom for t has come, or has found another home.
+func (s *Store) arrived(t *site, atom *ID) {
+	for o := range t.objects {
+		if known := s.contested[o]; known != nil && known.atoms[*atom] {
+			s.contested[o] = nil
+		}
+	}
+}
