@@ -85,9 +85,9 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 		libp2p.NoListenAddrs,
 		// With SO_REUSEPORT a second daemon would share a port in silence.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(quic.NewTransport),
+		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(timeless())),
 		libp2p.QUICReuse(quicreuse.NewConnManager),
-		libp2p.Security(tls.ID, tls.New),
+		libp2p.Security(tls.ID, newTLS),
 		libp2p.Muxer(yamux.ID, &muxer),
 		libp2p.SwarmOpts(swarm.WithDialRanker(preferTCP)),
 		libp2p.ResourceManager(resources),
