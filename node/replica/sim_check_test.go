@@ -105,7 +105,11 @@ func (c *checker) checkVote(h *simHost, vote wire.Vote) {
 	switch lock := c.locked[h.voter]; vote.Phase {
 	case wire.Prepare:
 		// The spec's predicate, by a walk of the ancestry.
-		node := c.nodes[vote.Node]
+		node, public := c.nodes[vote.Node]
+		if !public { // its own proposal, which a crash kept from leaving
+			block, _ := h.driver.machine.Stored(vote.Node)
+			node = block.Node
+		}
 		extends := lock.View == 0
 		for n := node; n.Parent != nil; n = c.nodes[*n.Parent] {
 			extends = extends || *n.Parent == lock.Node
