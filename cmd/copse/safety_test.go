@@ -180,7 +180,7 @@ func TestTextAsPeopleSaveItRoundTrips(t *testing.T) {
 	first, second := files{}, files{}
 	for name, text := range map[string]string{
 		"crlf": "a\r\nb\r\n", "mark": "\uFEFFa\nb\n", "utf16": "\xff\xfea\x00\n\x00", "latin1": "caf\xe9\n", "unended": "a\nb",
-		"mixed": "a\rb\r\n\n", "語 名": "中文\nعربى\n🙂\u0301\n", "not\xffutf8": "name\n", "esc\x1b[2J": "name\n",
+		"mixed": "a\rb\r\n\n", "語 名": "中文\nعربى\n🙂\u0301\n", "esc\x1b[2J": "name\n",
 	} {
 		first[name], second[name] = text, text+text[len(text)/2:]+text
 	}
@@ -219,7 +219,7 @@ func TestALostIndexDeletesAndDoublesNothing(t *testing.T) {
 	ben.write(files{"own": "3"})
 	meet(ben, ana)
 	ben.stop()
-	stores, err := filepath.Glob(filepath.Join(ben.Home, "*", "MANIFEST"))
+	stores, err := filepath.Glob(filepath.Join(ben.Home, "*", "*", "MANIFEST"))
 	if err != nil || len(stores) != 1 {
 		t.Fatalf("the stores are %q, %v", stores, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/clipperhouse/uax29/v2/words"
-	"github.com/sergi/go-diff/diffmatchpatch"
 )
 
 // splice replaces the characters [start, end) of the old text.
@@ -60,70 +59,3 @@ func (g gap) wholeLines(a, b []string) gap {
 	return g
 }
 
-// align lists the gaps between a common subsequence of two token lists.
-func align(a, b []string) []gap {
-	start := 0
-	for start < min(len(a), len(b)) && a[start] == b[start] {
-		start++
-	}
-	a, b = a[start:], b[start:]
-	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	whole := gap{start, start + len(a), start, start + len(b)}
-	if len(a)+len(b) == 0 {
-		return nil
-	}
-	if len(a) == 0 || len(b) == 0 {
-		return []gap{whole}
-	}
-	letters := alphabet{}
-	x, y := letters.spell(a), letters.spell(b)
-	if len(letters) > maxTokens {
-		return []gap{whole}
-	}
-	var gaps []gap
-	open := gap{start, start, start, start}
-	flush := func() {
-		if open.a0 < open.a1 || open.b0 < open.b1 {
-			gaps = append(gaps, open)
-		}
-	}
-	// The library gives up refining after a second: the result is then coarse, and still exact.
-	for _, step := range diffmatchpatch.New().DiffMainRunes(x, y, false) {
-		n := utf8.RuneCountInString(step.Text)
-		switch {
-		case step.Type == diffmatchpatch.DiffDelete:
-			open.a1 += n
-		case step.Type == diffmatchpatch.DiffInsert:
-			open.b1 += n
-		case n > 0:
-			flush()
-			open = gap{open.a1 + n, open.a1 + n, open.b1 + n, open.b1 + n}
-		}
-	}
-	flush()
-	return gaps
-}
-
-// alphabet gives each distinct token a rune, since the library compares runes.
-// They all lie above the surrogates, which would not survive in a string.
-type alphabet map[string]rune
-
-const (
-	firstLetter = 0xE000
-	maxTokens   = utf8.MaxRune - firstLetter
-)
-
-func (letters alphabet) spell(tokens []string) []rune {
-	runes := make([]rune, len(tokens))
-	for i, token := range tokens {
-		r, ok := letters[token]
-		if !ok {
-			r = firstLetter + rune(len(letters))
-			letters[token] = r
-		}
-		runes[i] = r
-	}
-	return runes
-}
