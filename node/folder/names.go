@@ -20,7 +20,10 @@ var errBadName = errors.New("this file system cannot hold that name; rename it o
 
 // checkName refuses a peer's name unless it is one ordinary element of a path here.
 func checkName(name string) error {
-	if !holds(runtime.GOOS, name) {
+	switch {
+	case !holds("linux", name):
+		return errInert
+	case !holds(runtime.GOOS, name):
 		return errBadName
 	}
 	return nil

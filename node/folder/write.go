@@ -13,7 +13,8 @@ import (
 var (
 	errInTransit = errors.New("its content is on its way")
 	errLocal     = errors.New("a newer version cannot be written over changes that this device may not publish; move or delete the file")
-	errLost      = fmt.Errorf("it lies more than %d directories deep, or in one that has no place", maxDepth)
+	// errInert is about what no device can have, so nothing waits for it.
+	errInert = fmt.Errorf("no file can have that name, or lie more than %d directories deep, so it is ignored everywhere", maxDepth)
 )
 
 // A pass brings the disk up to the model, for the nodes that are dirty.
@@ -78,7 +79,11 @@ func (p *pass) settle(n *node) {
 	}
 	path, ok := p.model.path(n)
 	if !ok {
-		p.conclude(nodes, errLost)
+		var cause error
+		if _, topmost := p.model.path(n.parent); topmost {
+			cause = errInert
+		}
+		p.conclude(nodes, cause)
 		return
 	}
 	// Without an entry the directory is ignored or waiting, and getting one soils its children.
@@ -133,7 +138,7 @@ func (p *pass) conclude(nodes []*node, cause error) {
 		if p.jobs[n] = jobs; len(jobs) == 0 {
 			delete(p.jobs, n)
 		}
-		if p.waiting[n] = cause; cause == nil {
+		if p.waiting[n] = cause; cause == nil || errors.Is(cause, errInert) {
 			delete(p.waiting, n)
 			delete(p.merges, n)
 		}

@@ -1,0 +1,94 @@
+package folder
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/copse-p2p/copse/internal/rig"
+)
+
+// A save that lands after the scan and before the writer is the one that a sync tool loses.
+func TestASaveThatNoScanHasSeenIsNotOverwritten(t *testing.T) {
+	t.Parallel()
+	for name, remote := range map[string]func(*device){
+		"edit":   func(d *device) { d.write("f", "\x00remote") },
+		"delete": func(d *device) { check(t, os.Remove(filepath.Join(d.dir, "f"))) },
+	} {
+		ana, ben := pair(t)
+		ana.write("f", "\x00before")
+		ben.receives("f", "\x00before")
+		ben.sync()
+		ben.inside(func(m *mirror) {
+			n := m.index.root.children["f"].Views[0].node
+			remote(ana)
+			ana.sync()
+			check(t, m.Space.Pull(ben.ctx))
+			ben.write("f", "\x00unseen") // of the same size
+			m.readOps()
+			check(t, rig.Until(ben.ctx, time.Millisecond, func() error {
+				if check(t, m.write()); errors.Is(m.waiting[n], errInTransit) {
+					return errInTransit
+				}
+				return nil
+			}))
+			if got, _ := os.ReadFile(filepath.Join(ben.dir, "f")); string(got) != "\x00unseen" || !errors.Is(m.waiting[n], errChanged) {
+				t.Errorf("after a remote %s the file holds %q, and waits for %v", name, got, m.waiting[n])
+			}
+		})
+		if t.Failed() {
+			return
+		}
+		ana.receives("f", "\x00unseen")
+	}
+}
+
+func TestADirectoryReplacedByALinkIsNotWrittenThrough(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	for _, dir := range []string{"dir", "other"} {
+		check(t, os.Mkdir(filepath.Join(ana.dir, dir), 0o755))
+	}
+	ana.sync()
+	ben.sync()
+	ben.inside(func(m *mirror) {
+		check(t, os.Mkdir(filepath.Join(ana.dir, "dir", "new"), 0o755))
+		ana.sync()
+		check(t, m.Space.Pull(ben.ctx))
+		check(t, errors.Join(os.Remove(filepath.Join(ben.dir, "dir")), os.Symlink("other", filepath.Join(ben.dir, "dir"))))
+		m.readOps()
+		check(t, m.write())
+		if names := ben.names(); !slices.Equal(names, []string{"dir", "other"}) {
+			t.Errorf("the folder holds %q", names)
+		}
+	})
+}
+
+func TestAWatcherThatFailsFallsBackOnScanning(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ana.inside(func(m *mirror) {
+		m.watcher.fail(errors.New("out of watches"))
+		check(t, m.step())
+		if problems := ana.Status().Problems; len(problems) != 1 || time.Until(m.rescanAt) > pollEvery {
+			t.Errorf("the next scan is at %v, and the problems are %v", m.rescanAt, problems)
+		}
+		ana.write("f", "unwatched")
+		m.rescanAt = time.Now()
+	})
+	ben.receives("f", "unwatched")
+}
+
+func TestAWatcherThatOverflowsScansEverything(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ana.inside(func(m *mirror) {
+		m.watcher.forget(m.index.root)
+		ana.write("f", "its event was lost")
+		m.watcher.notify.Errors <- errors.New("queue overflow")
+	})
+	ben.receives("f", "its event was lost")
+}
