@@ -48,6 +48,7 @@ func (p Protocol) Chain(ctx context.Context, h host.Host, from peer.ID, scope []
 
 // call is the asking side of one stream.
 type call struct {
+	ctx      context.Context
 	protocol *Protocol
 	scope    []byte
 	stream   network.Stream
@@ -67,7 +68,7 @@ func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []by
 		return nil, err
 	}
 	return &call{
-		protocol: p, scope: scope, stream: stream,
+		ctx: ctx, protocol: p, scope: scope, stream: stream,
 		in:     bufio.NewReaderSize(stream, binary.MaxVarintLen64),
 		detach: context.AfterFunc(ctx, func() { _ = stream.Reset() }),
 	}, nil
@@ -104,15 +105,18 @@ func (c *call) receive(d Digest) ([]byte, error) {
 		pool.Put(c.buffer)
 		c.buffer = pool.Get(size)
 	}
-	if size > coalesce {
-		_ = c.stream.SetReadDeadline(deadline(size))
-	}
 	data := c.buffer[:size]
-	if _, err := io.ReadFull(c.in, data); err != nil {
+	if err := c.protocol.Download.pace(c.ctx, data, c.read); err != nil {
 		return nil, err
 	}
 	if !c.protocol.Verify(c.scope, d, data) {
 		return nil, errBadAnswer
 	}
 	return data, nil
+}
+
+func (c *call) read(b []byte) error {
+	_ = c.stream.SetReadDeadline(deadline(len(b)))
+	_, err := io.ReadFull(c.in, b)
+	return err
 }

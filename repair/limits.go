@@ -36,6 +36,12 @@ const (
 	// idleTimeout is how long a server waits for a stream's next request.
 	idleTimeout = time.Minute
 
+	// MinThrottle is the lowest limit on a rate. Eight streams that share it
+	// still keep up minRate.
+	MinThrottle = 8 * minRate
+	// throttlePiece is how many bytes a throttled stream moves in one turn.
+	throttlePiece = 16 << 10
+
 	// coalesce is how many bytes of small answers go out in one write.
 	coalesce = 32 << 10
 )

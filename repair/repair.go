@@ -32,6 +32,9 @@ type Protocol struct {
 	// Parent returns the object before this one in a chain, if there is one.
 	// Only Chain needs it.
 	Parent func(scope, data []byte) (Digest, bool)
+	// Upload and Download, if set, slow down the answers that this side sends
+	// and receives.
+	Upload, Download *Throttle
 }
 
 var (

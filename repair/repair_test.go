@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -226,4 +228,28 @@ func BenchmarkFetch(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAThrottleSharesItsRateAmongStreams(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var throttle Throttle
+		move := func() time.Duration {
+			start := time.Now()
+			var streams sync.WaitGroup
+			for range 4 {
+				streams.Go(func() { _ = throttle.pace(t.Context(), make([]byte, 1<<20), func([]byte) error { return nil }) })
+			}
+			streams.Wait()
+			return time.Since(start).Round(time.Second)
+		}
+		for _, c := range []struct {
+			limit int64
+			want  time.Duration
+		}{{1 << 20, 4 * time.Second}, {1, 4 << 20 / MinThrottle * time.Second}, {0, 0}} {
+			throttle.Set(c.limit)
+			if got := move(); got != c.want {
+				t.Errorf("4 MiB at %d bytes a second took %v, want %v", c.limit, got, c.want)
+			}
+		}
+	})
 }

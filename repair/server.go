@@ -92,7 +92,7 @@ func (s *Server) handle(stream network.Stream) {
 	defer s.release(from)
 	defer context.AfterFunc(s.ctx, func() { _ = stream.Reset() })()
 
-	out := answers{stream: stream, pending: pool.Get(coalesce)[:0]}
+	out := answers{server: s, stream: stream, pending: pool.Get(coalesce)[:0]}
 	defer pool.Put(out.pending)
 	wait := patience
 	for {
@@ -150,6 +150,7 @@ func (s *Server) answerChain(q Query, ancestors int, out *answers) error {
 // answers gathers small answers into one write, and passes large ones through
 // without a copy.
 type answers struct {
+	server  *Server
 	stream  network.Stream
 	pending []byte
 }
@@ -173,11 +174,10 @@ func (a *answers) flush() error {
 }
 
 func (a *answers) send(b []byte) error {
-	if len(b) == 0 {
-		return nil
-	}
-	// The receiver may be busy with a window of earlier answers.
-	_ = a.stream.SetWriteDeadline(deadline(len(b)).Add(idleTimeout))
-	_, err := a.stream.Write(b)
-	return err
+	return a.server.protocol.Upload.pace(a.server.ctx, b, func(piece []byte) error {
+		// The receiver may be busy with a window of earlier answers.
+		_ = a.stream.SetWriteDeadline(deadline(len(piece)).Add(idleTimeout))
+		_, err := a.stream.Write(piece)
+		return err
+	})
 }
