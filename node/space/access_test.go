@@ -3,9 +3,11 @@ package space
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
@@ -200,6 +202,58 @@ func TestARevocationEndsATransferBetweenTwoBlocks(t *testing.T) {
 	if !slices.Contains(missing, wants[1]) || !slices.Contains(missing, wants[2]) {
 		t.Fatalf("only %d blocks were held back", len(missing))
 	}
+}
+
+func TestAServerThatHearsOfNoRevocationStopsWithinFiveSeconds(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	chunk := a.store("content")
+	b.takeOver(a).answer(func(challenge []byte) []byte {
+		authorisation, _ := b.client.Authorise(w.ctx, challenge, a.key(), wire.ReadAccess(w.id))
+		return authorisation.Bytes
+	})
+	w.ok(b.ask(a, w.id, blocks, chunk))
+	a.refreshing <- struct{}{}
+	defer func() { <-a.refreshing }()
+
+	w.ok(w.admin.Revoke(w.ctx, w.id, b.key()))
+	revoked := time.Now()
+	w.eventually("b is refused", func() bool {
+		late, err := time.Since(revoked), b.ask(a, w.id, blocks, chunk)
+		if err == nil && late > 5*time.Second {
+			t.Fatalf("b was served %v after its revocation", late)
+		}
+		return errors.Is(err, repair.ErrRefused)
+	})
+}
+
+func TestBlockingEndsATransferWithNoQuorum(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Reader)
+	stored, during := a.store("stored"), []byte("during")
+	if b.linked(a); !b.fetches(stored) {
+		t.Fatal("b is not served to begin with")
+	}
+	a.line.cut.Store(true)
+	a.ServeFrom(func(Digest, []byte) ([]byte, bool) {
+		a.x.SetBlocked([]wire.Key{b.key()})
+		return during, true
+	})
+	if b.fetches(Sum(during)) {
+		t.Fatal("a block left after SetBlocked had returned")
+	}
+	a.ServeFrom(nil)
+	a.line.cut.Store(false)
+	a.publish("while blocked")
+	if b.ask(a, w.id, blocks, stored) == nil {
+		t.Fatal("a blocked device was served")
+	}
+	if m, ok := b.puppet(a, w.id).until(func(message) bool { return true }); ok || !b.has() {
+		t.Fatalf("a blocked device was told %+v, and has %v", m, b.names())
+	}
+
+	a.x.SetBlocked(nil)
+	b.sees("while blocked")
 }
 
 func TestRolesTakeEffectOnAnIdleDevice(t *testing.T) {

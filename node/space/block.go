@@ -131,7 +131,7 @@ func (s *Space) fetch(ctx context.Context, from []*link, wants []Digest, got fun
 	for i, l := range from {
 		peers[i] = l.peer
 	}
-	missing, err := blockProtocol.Fetch(ctx, s.exchange.host, peers, scope(s.id, blocks), convert[repair.Digest](wants),
+	missing, err := s.exchange.blocks.Fetch(ctx, s.exchange.host, peers, scope(s.id, blocks), convert[repair.Digest](wants),
 		func(d repair.Digest, data []byte) error {
 			s.received.Add(int64(len(data)))
 			return got(d, data)

@@ -27,7 +27,9 @@ type Exchange struct {
 	host       host.Host
 	log        *slog.Logger
 	gossip     *pubsub.PubSub
-	blocks     *repair.Server
+	blocks     repair.Protocol
+	server     *repair.Server
+	blocked    atomic.Pointer[[]wire.Key]
 	events     event.Subscription
 	stopGossip context.CancelFunc
 	watcher    sync.WaitGroup
@@ -64,7 +66,9 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	}
 	x.readAddresses()
 	x.watcher.Go(x.watch)
-	x.blocks = blockProtocol.Serve(h, x.serve)
+	x.blocks = blockProtocol
+	x.blocks.Upload, x.blocks.Download = new(repair.Throttle), new(repair.Throttle)
+	x.server = x.blocks.Serve(h, x.serve)
 	h.SetStreamHandler(peerProtocol, x.accept)
 	return x, nil
 }
@@ -98,6 +102,36 @@ func (x *Exchange) Open(cfg Config) (*Space, error) {
 	return s, nil
 }
 
+// MinRate is the lowest limit that SetRates sets.
+const MinRate = repair.MinThrottle
+
+// SetRates limits the blocks of all spaces together, in bytes a second. Zero is
+// no limit.
+func (x *Exchange) SetRates(upload, download int64) {
+	x.blocks.Upload.Set(upload)
+	x.blocks.Download.Set(download)
+}
+
+// SetBlocked replaces the list of devices that this one has nothing to do with,
+// whatever their roles. It needs no quorum, and no further block leaves for them
+// once it returns. Their certified changes still count if others relay them.
+func (x *Exchange) SetBlocked(devices []wire.Key) {
+	devices = slices.Clone(devices)
+	x.blocked.Store(&devices)
+	for _, s := range x.all() {
+		s.mu.Lock()
+		s.evict()
+		s.hurry()
+		s.signal()
+		s.mu.Unlock()
+	}
+}
+
+func (x *Exchange) isBlocked(device wire.Key) bool {
+	devices := x.blocked.Load()
+	return devices != nil && slices.Contains(*devices, device)
+}
+
 // Close closes every space, and leaves the host and the clients open.
 func (x *Exchange) Close() error {
 	x.opening.Lock()
@@ -107,7 +141,7 @@ func (x *Exchange) Close() error {
 	}
 	x.closed = true
 	x.host.RemoveStreamHandler(peerProtocol)
-	x.blocks.Close()
+	x.server.Close()
 	errs := []error{x.events.Close()}
 	x.watcher.Wait()
 	for _, s := range x.all() {
@@ -200,7 +234,7 @@ func (x *Exchange) greet(stream network.Stream) *link {
 	_ = stream.SetReadDeadline(time.Now().Add(linkTimeout))
 	id, err := p2p.ReadFrame(stream, len(wire.SpaceID{}))
 	device, ok := p2p.KeyOf(stream.Conn().RemotePeer())
-	if err != nil || !ok || len(id) != len(wire.SpaceID{}) {
+	if err != nil || !ok || x.isBlocked(device) || len(id) != len(wire.SpaceID{}) {
 		return nil
 	}
 	s := x.space(wire.SpaceID(id))

@@ -40,6 +40,9 @@ func newGate(l *link) *gate {
 func (g *gate) await(ctx context.Context) error {
 	var timeout <-chan time.Time
 	for range permitTries {
+		if g.link.ctx.Err() != nil {
+			return errNoLink
+		}
 		live, tried := g.use()
 		if live {
 			return nil

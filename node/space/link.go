@@ -214,15 +214,15 @@ func (l *link) tellLoop() {
 	}
 }
 
-// evict ends the links to devices that are no members. Gossipsub keeps a
-// subscriber until it disconnects, so the connection goes too; whatever else
-// it carried is dialled again. The caller holds mu.
+// evict ends the links to devices that are no members, or are blocked.
+// Gossipsub keeps a subscriber until it disconnects, so their connections go
+// too; whatever else those carried is dialled again. The caller holds mu.
 func (s *Space) evict() {
 	for device, l := range s.links {
 		if !s.fellow(device) {
 			l.cancel()
 			delete(s.links, device)
-			if s.roster.role(device) == wire.NoRole {
+			if s.roster.role(s.self) > wire.NoRole {
 				s.spawn(func() { _ = s.exchange.host.Network().ClosePeer(l.peer) })
 			}
 		}

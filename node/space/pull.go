@@ -164,7 +164,7 @@ func (s *Space) fetchChain(from *link, base wire.Head, o offer) ([]wire.FeedHead
 			return chain, nil
 		}
 		ancestors := int(min(next.Seq-base.Seq-1, repair.MaxAncestors))
-		err := blockProtocol.Chain(s.ctx, s.exchange.host, from.peer, scope(s.id, headers), next.Header, ancestors,
+		err := s.exchange.blocks.Chain(s.ctx, s.exchange.host, from.peer, scope(s.id, headers), next.Header, ancestors,
 			func(_ repair.Digest, data []byte) error {
 				s.received.Add(int64(len(data)))
 				header, err := wire.Decode[wire.FeedHeader](data)

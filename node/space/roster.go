@@ -103,10 +103,10 @@ func (s *Space) contact(device wire.Key) *contact {
 	return c
 }
 
-// fellow reports whether the roster has both a device and this one as members.
-// The caller holds mu.
+// fellow reports whether the roster has both a device and this one as members,
+// and this one has not blocked it. The caller holds mu.
 func (s *Space) fellow(device wire.Key) bool {
-	return device != s.self && s.roster.role(device) > wire.NoRole && s.roster.role(s.self) > wire.NoRole
+	return device != s.self && s.roster.role(device) > wire.NoRole && s.roster.role(s.self) > wire.NoRole && !s.exchange.isBlocked(device)
 }
 
 // rosterCurrent reports whether the roster is as new as every revocation that
