@@ -146,6 +146,7 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 	if n.exchange, err = space.NewExchange(n.host, n.log); err != nil {
 		return err
 	}
+	n.exchange.SetRates(given(settings.MaxUpload), given(settings.MaxDownload))
 	for _, r := range n.home.read().Folders {
 		if err := ctx.Err(); err != nil {
 			return err

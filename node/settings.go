@@ -18,6 +18,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -41,6 +42,10 @@ type Settings struct {
 	// keeps. Zero keeps what is remembered; the defaults are 30 days and 10 GiB.
 	KeepFor   time.Duration `json:"keep_ns,omitzero"`
 	KeepBytes int64         `json:"keep_bytes,omitzero"`
+	// MaxUpload and MaxDownload limit the content of all folders together, in
+	// bytes a second. A pointer to zero lifts the limit, which is the default.
+	MaxUpload   *int64 `json:"max_upload,omitzero"`
+	MaxDownload *int64 `json:"max_download,omitzero"`
 }
 
 // Check refuses settings that no node could run with.
@@ -50,6 +55,11 @@ func (s Settings) Check() error {
 	}
 	if s.KeepFor < 0 || s.KeepBytes < 0 || s.KeepFor > 0 && s.KeepFor < time.Second {
 		return errors.New("old content is kept for at least a second")
+	}
+	for _, limit := range []int64{given(s.MaxUpload), given(s.MaxDownload)} {
+		if limit != 0 && limit < space.MinRate {
+			return fmt.Errorf("a bandwidth limit is at least %d KiB a second", space.MinRate>>10)
+		}
 	}
 	if s.Name == "" {
 		return nil
@@ -67,6 +77,7 @@ func (s Settings) over(old Settings) Settings {
 	}
 	s.Name, s.MDNS, s.PortMap = cmp.Or(s.Name, old.Name), cmp.Or(s.MDNS, old.MDNS), cmp.Or(s.PortMap, old.PortMap)
 	s.KeepFor, s.KeepBytes = cmp.Or(s.KeepFor, old.KeepFor), cmp.Or(s.KeepBytes, old.KeepBytes)
+	s.MaxUpload, s.MaxDownload = cmp.Or(s.MaxUpload, old.MaxUpload), cmp.Or(s.MaxDownload, old.MaxDownload)
 	return s
 }
 
@@ -76,10 +87,13 @@ func (s Settings) Alters(old Settings) bool {
 	s = s.over(old)
 	return !slices.EqualFunc(s.Announce, old.Announce, ma.Multiaddr.Equal) ||
 		on(s.MDNS) != on(old.MDNS) || on(s.PortMap) != on(old.PortMap) ||
-		s.KeepFor != old.KeepFor || s.KeepBytes != old.KeepBytes
+		s.KeepFor != old.KeepFor || s.KeepBytes != old.KeepBytes ||
+		given(s.MaxUpload) != given(old.MaxUpload) || given(s.MaxDownload) != given(old.MaxDownload)
 }
 
 func on(option *bool) bool { return option != nil && *option }
+
+func given(limit *int64) int64 { return *cmp.Or(limit, new(int64)) }
 
 func (s Settings) deviceName() string {
 	if s.Name != "" {

@@ -36,6 +36,8 @@ func (c *cli) daemonFlags(flags *pflag.FlagSet) {
 	flags.BoolFunc("portmap", "ask the router to forward the port; remembered until --portmap=false", option(&c.settings.PortMap))
 	flags.Func("keep", "keep replaced and deleted content for this `TIME`; remembered (default 30d)", (*duration)(&c.settings.KeepFor).Set)
 	flags.Func("keep-size", "but no more than `SIZE` of it in a folder's trash; remembered (default 10GiB)", byteCount(&c.settings.KeepBytes))
+	flags.Func("max-upload", "send at most `SIZE` of content a second, or \"none\"; remembered", byteRate(&c.settings.MaxUpload))
+	flags.Func("max-download", "fetch at most `SIZE` of content a second, or \"none\"; remembered", byteRate(&c.settings.MaxDownload))
 }
 
 func (c *cli) announceFlag(flags *pflag.FlagSet) {
@@ -110,6 +112,16 @@ func byteCount(into *int64) func(string) error {
 		}
 		*into = int64(bytes)
 		return nil
+	}
+}
+
+// byteRate parses a number of bytes a second, or "none" for zero.
+func byteRate(into **int64) func(string) error {
+	return func(text string) error {
+		if *into = new(int64); text == "none" {
+			return nil
+		}
+		return byteCount(*into)(strings.TrimSuffix(text, "/s"))
 	}
 }
 
