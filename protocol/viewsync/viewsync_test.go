@@ -11,8 +11,8 @@ import (
 )
 
 func TestTimeout(t *testing.T) {
-	for view, ms := range map[wire.View]time.Duration{0: 0, 1: 1000, 2: 1250, 3: 1250, 2047: 3500, 2048: 3750, math.MaxUint64: 16750} {
-		if got := Timeout(view); got != ms*time.Millisecond {
+	for view, ms := range map[wire.View]int64{0: 0, 1: 1000, 2: 1250, 3: 1250, 2047: 3500, 2048: 3750, math.MaxUint64: 16750} {
+		if got := Timeout(view); got.Milliseconds() != ms {
 			t.Errorf("F(%d) = %v, want %d ms", view, got, ms)
 		}
 	}

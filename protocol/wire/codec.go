@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 )
@@ -37,10 +38,10 @@ func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
 }
 
-var encMode, decMode = func() (cbor.EncMode, cbor.DecMode) {
+var encMode, decMode = func() (cbor.UserBufferEncMode, cbor.DecMode) {
 	opts := cbor.CoreDetEncOptions()
 	opts.NilContainers = cbor.NilContainerAsEmpty // null then belongs to pointers alone
-	enc, encErr := opts.EncMode()
+	enc, encErr := opts.UserBufferEncMode()
 	dec, decErr := cbor.DecOptions{}.DecMode()
 	if err := errors.Join(encErr, decErr); err != nil {
 		panic(err)
@@ -48,9 +49,30 @@ var encMode, decMode = func() (cbor.EncMode, cbor.DecMode) {
 	return enc, dec
 }()
 
+// scratch holds buffers for a record's fields without its kind and version, as the library sees them.
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func borrow() *bytes.Buffer {
+	b := scratch.Get().(*bytes.Buffer)
+	b.Reset()
+	return b
+}
+
+func validate(r Record) error {
+	if v, ok := r.(validator); ok {
+		if err := v.validate(); err != nil {
+			return malformed("%v: %w", r.Kind(), err)
+		}
+	}
+	return nil
+}
+
 // Encode returns the canonical bytes of r.
 func Encode(r Record) ([]byte, error) {
-	b, err := encode(r)
+	if err := validate(r); err != nil {
+		return nil, err
+	}
+	b, err := marshal(r)
 	if err != nil {
 		return nil, err
 	}
@@ -66,15 +88,6 @@ func MustEncode(r Record) []byte {
 	return b
 }
 
-func encode(r Record) ([]byte, error) {
-	if v, ok := r.(validator); ok {
-		if err := v.validate(); err != nil {
-			return nil, malformed("%v: %w", r.Kind(), err)
-		}
-	}
-	return marshal(r)
-}
-
 func marshal(r Record) ([]byte, error) {
 	// Behind a pointer, the fixed-size fields can lend their bytes; see types.go.
 	addressable := reflect.ValueOf(r)
@@ -82,15 +95,16 @@ func marshal(r Record) ([]byte, error) {
 		addressable = reflect.New(addressable.Type())
 		addressable.Elem().Set(reflect.ValueOf(r))
 	}
-	body, err := encMode.Marshal(addressable.Interface())
-	if err != nil {
+	body := borrow()
+	defer scratch.Put(body)
+	if err := encMode.MarshalToBuffer(addressable.Interface(), body); err != nil {
 		return nil, malformed("%v: %w", r.Kind(), err)
 	}
-	major, arity, fields, err := readHead(body)
+	major, arity, fields, err := readHead(body.Bytes())
 	if err != nil || major != majorArray {
 		return nil, malformed("%T is not tagged toarray", r)
 	}
-	b := appendHead(make([]byte, 0, len(body)+8), majorArray, arity+2)
+	b := appendHead(make([]byte, 0, body.Len()+8), majorArray, arity+2)
 	b = appendHead(b, majorUint, uint64(r.Kind()))
 	b = appendHead(b, majorUint, Version)
 	return append(b, fields...), nil
@@ -98,30 +112,38 @@ func marshal(r Record) ([]byte, error) {
 
 // Decode parses b as the record T. The result shares no memory with b.
 func Decode[T Record](b []byte) (T, error) {
-	var r, zero T
-	if err := checkProfile(b); err != nil {
+	r := new(T)
+	if err := decode(b, any(r).(Record)); err != nil {
+		var zero T
 		return zero, err
+	}
+	return *r, nil
+}
+
+func decode(b []byte, into Record) error {
+	if err := checkProfile(b); err != nil {
+		return err
 	}
 	kind, arity, fields, err := readPrefix(b)
 	if err != nil {
-		return zero, err
+		return err
 	}
-	if kind != r.Kind() {
-		return zero, malformed("found %v in place of %v", kind, r.Kind())
+	if kind != into.Kind() {
+		return malformed("found %v in place of %v", kind, into.Kind())
 	}
-	body := append(appendHead(make([]byte, 0, len(b)), majorArray, arity), fields...)
-	if err := decMode.Unmarshal(body, &r); err != nil {
-		return zero, malformed("%v: %w", kind, err)
+	body := borrow()
+	defer scratch.Put(body)
+	body.Write(appendHead(body.AvailableBuffer(), majorArray, arity))
+	body.Write(fields)
+	if err := decMode.Unmarshal(body.Bytes(), into); err != nil {
+		return malformed("%v: %w", kind, err)
 	}
-	// The decoder forgives null for an integer and a digest of the wrong length.
-	again, err := encode(any(&r).(Record))
-	if err != nil {
-		return zero, err
+	// The decoder forgives null for an integer and an array of the wrong length, so encode again and compare.
+	given := body.Len()
+	if encMode.MarshalToBuffer(into, body) != nil || !bytes.Equal(body.Bytes()[:given], body.Bytes()[given:]) {
+		return malformed("%v has a field of the wrong type or length", kind)
 	}
-	if !bytes.Equal(again, b) {
-		return zero, malformed("%v has a field of the wrong type or length", kind)
-	}
-	return r, nil
+	return validate(into)
 }
 
 // KindOf reads the kind of an encoded record, and checks nothing after its version.
