@@ -234,12 +234,13 @@ func TestBlockingEndsATransferWithNoQuorum(t *testing.T) {
 	if b.linked(a); !b.fetches(stored) {
 		t.Fatal("b is not served to begin with")
 	}
+	g := a.linked(b).gate
 	a.line.cut.Store(true)
 	a.ServeFrom(func(Digest, []byte) ([]byte, bool) {
 		a.x.SetBlocked([]wire.Key{b.key()})
 		return during, true
 	})
-	if b.fetches(Sum(during)) {
+	if b.fetches(Sum(during)) || g.await(w.ctx) == nil {
 		t.Fatal("a block left after SetBlocked had returned")
 	}
 	a.ServeFrom(nil)
@@ -350,6 +351,7 @@ func TestAPermitIsRenewedInUseAndLapsesInSilence(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Reader, withLine)
 	chunk := a.store("content")
+	a.linked(b)
 	a.put("edit")
 	b.sees("edit")
 	g := a.linked(b).gate

@@ -89,7 +89,8 @@ func TestAThirdDeviceGetsTheFirstsChangesThroughTheSecond(t *testing.T) {
 		t.Fatalf("c has %d links, want only that to b", peers)
 	}
 
-	if c.fetches(chunk) {
+	b.linked(a)
+	if c.linked(b); c.fetches(chunk) {
 		t.Fatal("c got a chunk that b does not hold yet")
 	}
 	_, err := b.Fetch(w.ctx, []Digest{chunk}, func(_ Digest, data []byte) error {

@@ -3,6 +3,7 @@ package space
 import (
 	"context"
 	"errors"
+	"flag"
 	"log/slog"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,15 @@ import (
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait for permits and heartbeats, so more of them can
+	// run at once than there are processors.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // world is a real embedded committee with one space. Its founder is an admin
 // that never opens the space, so any other device can be stopped.
@@ -215,10 +225,22 @@ func (d *device) sees(names ...string) {
 	d.w.eventually(d.name+" has the edits", func() bool { return d.has(names...) })
 }
 
-// linked waits for the device's link to another.
+// linked waits for the device's link to another. Two that dial each other have
+// a link that is about to be replaced, so it also waits for their dials to end.
 func (d *device) linked(to *device) (l *link) {
 	d.w.t.Helper()
-	d.w.ok(d.await(d.w.ctx, func() bool { l = d.links[to.key()]; return l != nil && l.heard }))
+	settled := func(from, to *device) *link {
+		from.mu.Lock()
+		defer from.mu.Unlock()
+		if l := from.links[to.key()]; l != nil && l.heard && l.ctx.Err() == nil && !l.contact.dialling {
+			return l
+		}
+		return nil
+	}
+	d.w.eventually(d.name+" is linked to "+to.name, func() bool {
+		l = settled(d, to)
+		return l != nil && (to.ctx.Err() != nil || settled(to, d) != nil) && l == settled(d, to)
+	})
 	return l
 }
 
