@@ -56,6 +56,7 @@ type record struct {
 	Port     uint16          `json:"port,omitzero"` // stands for port 0 in a listener
 	Networks []networkRecord `json:"networks,omitzero"`
 	Folders  []folderRecord  `json:"folders,omitzero"`
+	Blocked  []BlockedDevice `json:"blocked,omitempty"`
 }
 
 type networkRecord struct {
@@ -90,6 +91,7 @@ type home struct {
 	mu     sync.Mutex
 	record record
 	saved  []byte // the record as it is on disk; nil in a new home
+	closed bool
 }
 
 func openHome(dir string) (*home, error) {
@@ -187,6 +189,9 @@ func (h *home) read() record {
 func (h *home) update(change func(*record)) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.closed {
+		return ErrClosed
+	}
 	next := h.record
 	next.Networks, next.Folders = slices.Clone(next.Networks), slices.Clone(next.Folders)
 	change(&next)
@@ -214,7 +219,12 @@ func put[T any](list []T, item T, same func(T) bool) []T {
 
 func (h *home) path(elem ...string) string { return filepath.Join(h.dir, filepath.Join(elem...)) }
 
-func (h *home) Close() error { return h.lock.Close() }
+func (h *home) Close() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+	return h.lock.Close()
+}
 
 // Keys are PKCS #8 in PEM, which any tool can read.
 const keyBlock = "PRIVATE KEY"

@@ -147,6 +147,7 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	n.exchange.SetRates(given(settings.MaxUpload), given(settings.MaxDownload))
+	n.enforce(n.home.read().Blocked)
 	for _, r := range n.home.read().Folders {
 		if err := ctx.Err(); err != nil {
 			return err

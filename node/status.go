@@ -17,6 +17,7 @@ type Status struct {
 	Device   DeviceStatus    `json:"device"`
 	Networks []NetworkStatus `json:"networks"`
 	Folders  []FolderStatus  `json:"folders"`
+	Blocked  []BlockedDevice `json:"blocked"`
 	// Warnings are risks to the data or to access, each with its remedy.
 	Warnings []string `json:"warnings"`
 }
@@ -91,6 +92,7 @@ func (n *Node) Status() Status {
 	s := Status{
 		Device:   DeviceStatus{ID: n.ID(), Name: settings.deviceName(), Home: n.home.dir, Addresses: n.host.Addrs(), Settings: settings},
 		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Warnings: []string{},
+		Blocked: append([]BlockedDevice{}, n.home.read().Blocked...),
 	}
 	for _, net := range n.allNetworks() {
 		if net.client.Status().Replaced && n.findFolder(func(f *Folder) bool { return f.network == net }) == nil {

@@ -131,15 +131,15 @@ type duration time.Duration
 const day = 24 * time.Hour
 
 func (d *duration) Set(text string) error {
-	unit := time.Duration(1)
+	unit := int64(1)
 	if days, ok := strings.CutSuffix(text, "d"); ok && strings.Trim(days, "0123456789.") == "" {
 		text, unit = days+"h", 24
 	}
 	parsed, err := time.ParseDuration(text)
-	if err != nil || parsed <= 0 || parsed > math.MaxInt64/unit {
+	if err != nil || parsed <= 0 || int64(parsed) > math.MaxInt64/unit {
 		return errors.New("give a time above zero, such as 90s, 10m, 12h or 7d")
 	}
-	*d = duration(parsed * unit)
+	*d = duration(int64(parsed) * unit)
 	return nil
 }
 

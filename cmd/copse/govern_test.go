@@ -77,6 +77,24 @@ func TestRevokeCascadesAndSpansFolders(t *testing.T) {
 	cleo.fails(exitRefused, "revoked", "sync", cleo.dir)
 }
 
+func TestBlockingNeedsNoQuorumAndOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"a": "1"})
+	ana.stop()
+	ben.must("block", "ana")
+	ben.stop()
+	ben.start()
+	ana.start()
+	ben.write(files{"b": "2"})
+	ben.sync()
+	ana.fails(exitNoAnswer, "nobody online has the changes of ben", "sync", ana.dir, "--timeout", "1s")
+	ana.holds(files{"a": "1"})
+
+	ben.must("unblock", "ana")
+	ana.receives(files{"a": "1", "b": "2"})
+	ben.fails(exitFailed, "names 0 blocked devices", "unblock", "ana")
+}
+
 func TestAReadersEditsStayOnItsDiskUntilItMayWrite(t *testing.T) {
 	t.Parallel()
 	ana := newDevice(t, "ana")

@@ -86,7 +86,7 @@ func exitCode(err error) int {
 }
 
 func (c *cli) root() *cobra.Command {
-	cobra.EnableCommandSorting = false //nolint:reassign // Cobra has no other switch for it.
+	cobra.EnableCommandSorting = false
 	root := &cobra.Command{
 		Use:   "copse",
 		Short: "A shared folder for a team that has no server it must trust",
@@ -116,7 +116,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
 	group("Folders:", c.shareCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
 		c.conflictsCommand(), c.resolveCommand(), c.logCommand(), c.restoreCommand(),
 		c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
-	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand())
+	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand(), c.blockCommand(), c.unblockCommand())
 	group("Operators:", c.replicaCommand(), c.networkCommand(), c.committeeCommand())
 	root.AddCommand(c.serviceCommand(), c.inspectCommand(), c.versionCommand())
 	root.AddCommand(c.applicationCommands()...)

@@ -74,3 +74,31 @@ func (c *cli) roleCommand() *cobra.Command {
 		}),
 	}
 }
+
+func (c *cli) blockCommand() *cobra.Command {
+	return c.deviceCommand(api.Block, "Blocked", &cobra.Command{
+		Use:   "block DEVICE",
+		Short: "Stop serving a device from this one, at once",
+		Long: `Needs no quorum and no admin, and holds in every folder until ` + "`copse unblock`" + `. Other members
+go on serving that device until it is revoked.`,
+		Example: `  copse block stolen-laptop`,
+	})
+}
+
+func (c *cli) unblockCommand() *cobra.Command {
+	return c.deviceCommand(api.Unblock, "Unblocked", &cobra.Command{
+		Use:     "unblock DEVICE",
+		Short:   "Serve a blocked device again",
+		Example: `  copse unblock stolen-laptop`,
+	})
+}
+
+func (c *cli) deviceCommand(call api.Call[string, node.BlockedDevice], done string, cmd *cobra.Command) *cobra.Command {
+	cmd.Args = cobra.ExactArgs(1)
+	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
+		return ask(ctx, c, call, args[0], func(w io.Writer, d node.BlockedDevice) {
+			fmt.Fprintf(w, "%s %s (%s).\n", done, line(d.Name), short(d.ID))
+		})
+	})
+	return cmd
+}

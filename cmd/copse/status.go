@@ -59,6 +59,9 @@ func printStatus(w io.Writer, s node.Status) {
 	for _, addr := range s.Device.Addresses {
 		fmt.Fprintf(w, "  address\t%s\n", line(addr.String()))
 	}
+	for _, d := range s.Blocked {
+		fmt.Fprintf(w, "  blocks\t%s (%s)\n", line(d.Name), short(d.ID))
+	}
 	for _, n := range s.Networks {
 		fmt.Fprintf(w, "\nNetwork %s\n  position\tepoch %d, height %d\n", short(n.ID), n.Epoch, n.Height)
 		if n.Embedded {

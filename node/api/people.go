@@ -77,6 +77,16 @@ var Revoke = define("revoke", func(ctx context.Context, n *node.Node, r RevokeRe
 	return revoked, failed
 })
 
+// Block is [node.Node.Block].
+var Block = define("block-device", func(_ context.Context, n *node.Node, name string) (node.BlockedDevice, error) {
+	return n.Block(name)
+})
+
+// Unblock is [node.Node.Unblock].
+var Unblock = define("unblock-device", func(_ context.Context, n *node.Node, name string) (node.BlockedDevice, error) {
+	return n.Unblock(name)
+})
+
 // Pause is [node.Folder.Pause].
 var Pause = defineIn("pause", func(ctx context.Context, f *node.Folder, _ In) (node.FolderStatus, error) {
 	return statusOf(f, f.Pause(ctx))
