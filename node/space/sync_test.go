@@ -2,6 +2,7 @@ package space
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -210,7 +211,13 @@ func TestAWithheldChangeFailsPullUntilItsAuthorIsRevoked(t *testing.T) {
 	b.sees("shared")
 	a.withhold()
 	must(b.Members(w.ctx))
-	w.is(b.Pull(w.briefly()), ErrUnavailable)
+	w.eventually("Pull reads the heads in time", func() bool {
+		err := b.Pull(w.briefly())
+		if !errors.Is(err, client.ErrNoQuorum) {
+			w.is(err, ErrUnavailable)
+		}
+		return errors.Is(err, ErrUnavailable)
+	})
 	if missing := b.Status().Missing; !slices.Equal(missing, []string{"a"}) {
 		t.Fatalf("missing: %v", missing)
 	}
