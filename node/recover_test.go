@@ -9,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/clock"
+	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -45,16 +48,22 @@ func (p *device) admit() *device {
 	return other
 }
 
+func (p *device) sync() {
+	p.t.Helper()
+	_, err := p.folder().Members(p.ctx) // so that a folder just opened knows its role
+	check(p.t, errors.Join(err, p.folder().Sync(p.ctx, 0)))
+}
+
 func (p *device) save(name, text string) {
 	p.t.Helper()
 	check(p.t, os.WriteFile(filepath.Join(p.dir, name), []byte(text), 0o666))
-	check(p.t, p.folder().Sync(p.ctx, 0))
+	p.sync()
 }
 
 // has syncs, and requires exactly these files, each of which holds its own name.
 func (p *device) has(names ...string) {
 	p.t.Helper()
-	check(p.t, p.folder().Sync(p.ctx, 0))
+	p.sync()
 	entries, err := os.ReadDir(p.dir)
 	check(p.t, err)
 	for _, name := range names {
@@ -122,6 +131,62 @@ func TestARecoveredNetworkKeepsFilesAndRevivesNoRight(t *testing.T) {
 	if _, err := ben.Recover(ben.ctx, key, nil); err == nil {
 		t.Error("one device declares two successors")
 	}
+}
+
+// operators makes four replicas, and returns their cards and the function that runs them.
+func operators(t *testing.T) (cards [wire.Voters]Card, run func(wire.Token)) {
+	var configs []replica.Config
+	for i := range cards {
+		dir := t.TempDir()
+		key, err := replica.Init(dir)
+		check(t, err)
+		signer, err := replica.LoadKey(dir)
+		check(t, err)
+		h := p2ptest.Host(t, signer.PrivateKey())
+		cards[i], configs = wire.NewCard(key, h.Addrs()), append(configs, replica.Config{Dir: dir, Host: h, Clock: clock.NewHost()})
+	}
+	return cards, func(token wire.Token) {
+		for _, cfg := range configs {
+			cfg.Token = token
+			o, err := replica.Operate(cfg)
+			check(t, err)
+			t.Cleanup(func() { check(t, o.Close()) })
+		}
+	}
+}
+
+func TestAFounderRecoversOntoOperatorsWhoLaterHandOver(t *testing.T) {
+	ana := founder(t)
+	ben := ana.admit()
+	ben.save("ben", "ben")
+	ana.has("ben")
+	key, committee := ana.lose(), ana.home.path(ana.home.read().Networks[0].Committee)
+	for _, member := range []string{"0", "1"} {
+		check(t, os.Remove(filepath.Join(committee, member, "journal")))
+	}
+	cfg := Config{Home: ana.Home(), Settings: loopback}
+	if _, err := Open(ana.ctx, cfg); !errors.Is(err, ErrQuarantined) {
+		t.Fatalf("with two journals lost: %v", err)
+	}
+	cfg.Recover = true
+	damaged, err := Open(ana.ctx, cfg)
+	check(t, err)
+	cards, run := operators(t)
+	_, err = damaged.Recover(ana.ctx, key, &cards)
+	check(t, errors.Join(err, damaged.Close()))
+
+	ana.Node = open(t, ana.Home(), loopback)
+	net, err := ana.Network("")
+	check(t, err)
+	run(net.client.Token())
+	ana.save("ana", "ana")
+	cards, run = operators(t)
+	run(net.client.Token())
+	check(t, net.ReplaceCommittee(ana.ctx, cards))
+
+	_, err = ben.Accept(ben.ctx, ana.ticket().String())
+	check(t, err)
+	ben.has("ana", "ben")
 }
 
 func TestAForgedOrASecondDeclarationIsRefused(t *testing.T) {

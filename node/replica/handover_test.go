@@ -7,12 +7,16 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/network"
+
+	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/node/clock"
@@ -23,6 +27,7 @@ import (
 func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	m, ctx := newTeam(t), t.Context()
 	writers, away, revoked, oldTicket := []*member{m.join(m.invite()), m.join(m.invite())}, m.join(m.invite()), m.join(m.invite()), m.invite()
+	told := m.join(m.invite())
 	check(t, m.founder.Revoke(ctx, m.space, revoked.Key()))
 	check(t, away.publish(ctx, m.space))
 	oldHeads, err := away.Heads(ctx, m.space)
@@ -79,6 +84,8 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	if err := away.publish(ctx, m.space); !errors.Is(err, client.ErrNoQuorum) {
 		t.Fatalf("with nobody to ask: %v", err)
 	}
+	check(t, told.Follow(ctx, secondCards[:]))
+	m.holds(told, 2, late)
 	p2ptest.Connect(t, away.cfg.Host, relay(t, late))
 	check(t, away.publish(ctx, m.space))
 	check(t, away.Close())
@@ -177,6 +184,59 @@ func TestAHandoverSurvivesACrashAtEveryStep(t *testing.T) {
 	}
 	if m.holds(m.founder, 1, m.founder); crashes < 4 {
 		t.Errorf("the handover met only %d crashes", crashes)
+	}
+}
+
+func TestASuccessorInstallsNothingThatTheHandoffDoesNotProve(t *testing.T) {
+	m, ctx := newTeam(t), t.Context()
+	check(t, m.founder.publish(ctx, m.space))
+	lies := []func(wire.Answer) (wire.Answer, bool){
+		func(a wire.Answer) (wire.Answer, bool) {
+			c, is := a.(wire.CertifiedCheckpoint)
+			c.Checkpoint.StateDigest[0]++
+			return c, is
+		},
+		func(a wire.Answer) (wire.Answer, bool) {
+			page, is := a.(wire.StatePage)
+			return wire.StatePage{Records: page.Records[min(1, len(page.Records)):]}, is
+		},
+		func(a wire.Answer) (wire.Answer, bool) {
+			page, is := a.(wire.HistoryPage)
+			if is {
+				page.Leaves[0][0]++
+			}
+			return page, is
+		},
+	}
+	var mu sync.Mutex
+	told := map[wire.Key]int{}
+	m.founder.cfg.Host.SetStreamHandler(wire.RequestProtocol, func(s network.Stream) {
+		defer s.Close()
+		caller, _ := p2p.KeyOf(s.Conn().RemotePeer())
+		frame, _ := p2p.ReadFrame(s, wire.MaxRecordBytes)
+		call, _ := wire.DecodeCall(frame)
+		answer, _ := m.ingress.Answer(ctx, caller, call)
+		mu.Lock()
+		defer mu.Unlock()
+		if next := told[caller]; next < len(lies) {
+			if lie, applies := lies[next](answer); applies {
+				answer, told[caller] = lie, next+1
+			}
+		}
+		_ = p2p.WriteFrame(s, wire.MustEncode(answer))
+	})
+	_, cards := m.candidates(m.founder.Token())
+	check(t, m.founder.ReplaceCommittee(ctx, cards))
+	m.holds(m.founder, 1, m.founder)
+
+	mu.Lock()
+	defer mu.Unlock()
+	// The fourth may have installed from the other three, who tell no lies.
+	if heardAll := slices.DeleteFunc(cards[:], func(c wire.Card) bool { return told[c.Key] < len(lies) }); len(heardAll) < wire.Quorum {
+		t.Errorf("successors took over after %v lies", told)
+	}
+	if answer, _ := m.ingress.Answer(ctx, m.founder.Key(), wire.TransferCall{Network: m.founder.Network()}); answer != (wire.Rejection{Code: wire.CodeUnavailable}) {
+		t.Errorf("a device that is no successor is served a %v", answer.Kind())
 	}
 }
 

@@ -193,4 +193,3 @@ func relay(t *testing.T, d *member) host.Host {
 	t.Cleanup(func() { check(t, ingress.Close()) })
 	return d.cfg.Host
 }
-

@@ -278,8 +278,7 @@ func BenchmarkExecute(b *testing.B) {
 			if loaded.Digest() != n.state.Digest() {
 				b.Fatal("the state does not load")
 			}
-			loaded = State{}
-			runtime.GC()
+			runtime.GC() // loaded is dead by now
 			runtime.ReadMemStats(&without)
 			b.ReportMetric((float64(with.HeapAlloc)-float64(without.HeapAlloc))/float64(members), "heap-B/member")
 		})
