@@ -141,7 +141,7 @@ func (s *Store) indexAtom(o *object, r *run, at slot) {
 		outer.stir(only(home.slot))
 	}
 	*home = atom{o.number, at}
-	if t := s.sites[*id]; t != nil {
+	if t := s.site(id); t != nil {
 		if t.birth == noAtom && t.isOpen() {
 			s.unborn--
 		}
@@ -165,7 +165,7 @@ func (o *object) stir(slots span) {
 	}
 	for r, sp := range o.runsIn(span{slots.first, min(slots.end, o.indexed+1)}) {
 		for at := sp.first; at < sp.end && r.isAtom(); at++ {
-			if t := o.store.sites[*o.id(at)]; t != nil {
+			if t := o.store.site(o.id(at)); t != nil {
 				o.store.unsettle(t)
 			}
 		}

@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -97,23 +98,40 @@ func (d *decoder) readBulk() {
 		links.Write(ids.take(len(ID{})))
 	}
 	d.links = links.String()
-	runs := d.columns[colHeads].left()
-	d.log.runs = make([]run, 0, runs+min(smallObject, len(d.links)/linkSize)+runs/smallObject)
-	d.refs = make([]span, 0, d.columns[colWidth].left()+runs/smallObject)
-	d.values = make([]Value, 0, min(2*runs+len(d.links)/linkSize, len(d.payloads)+smallObject))
+
+	// Each section and external has an id, and most ids are new.
+	heads, named := d.columns[colHeads].data, len(d.links)/linkSize
+	values := 0
+	for _, flags := range heads {
+		values += int(valuesOf[flags&headForm])
+	}
+	externals := min(named, smallObject)
+	d.sections = make([]section, 0, min(named, d.columns[colShape].left()/3))
+	d.log.runs = withRoom[run](len(heads) + externals)[:0]
+	d.refs = withRoom[span](d.columns[colWidth].left())[:0]
+	d.values = make([]Value, 0, values+externals)
 }
 
-// decodeRunes leaves some room, so that the first edit need not copy the text.
+var valuesOf = [headForm + 1]uint8{formInsert: 1, formPut: 2, formMark: 2, formPlace: 1, formUnknown: 1}
+
+// withRoom leaves some capacity, so that the first edits after a load copy nothing.
+func withRoom[T any](n int) []T { return make([]T, n, n+min(n/smallObject, 1024)) }
+
 func decodeRunes(text []byte) []rune {
-	runes, n := make([]rune, len(text), len(text)+len(text)/smallObject), 0
-	for i := 0; i < len(text); n++ {
-		char, size := rune(text[i]), 1
-		if char >= utf8.RuneSelf {
-			char, size = utf8.DecodeRune(text[i:])
+	runes := withRoom[rune](len(text))
+	rest := runes
+	for len(text) > 0 {
+		for len(text) >= 8 && binary.LittleEndian.Uint64(text)&0x8080808080808080 == 0 {
+			*(*[8]rune)(rest) = [8]rune{
+				rune(text[0]), rune(text[1]), rune(text[2]), rune(text[3]), rune(text[4]), rune(text[5]), rune(text[6]), rune(text[7]),
+			}
+			text, rest = text[8:], rest[8:]
 		}
-		runes[n], i = char, i+size
+		if char, size := utf8.DecodeRune(text); size > 0 {
+			rest[0], text, rest = char, text[size:], rest[1:]
+		}
 	}
-	return runes[:n]
+	return runes[:len(runes)-len(rest)]
 }
 
 // spend charges the pack for naming n ops.

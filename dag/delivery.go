@@ -69,6 +69,7 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 			return Changes{}, fmt.Errorf("%v: %w; continue in a new one", o.Object(), ErrObjectFull)
 		}
 	}
+	s.arrivals = grow(s.arrivals, len(p.sections))
 	var waiting []*delivery
 	var scratch op
 	var arranger arranger

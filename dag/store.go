@@ -9,7 +9,7 @@ import (
 // for concurrent use, even by readers.
 type Store struct {
 	objects []*object // by number; the first is nil
-	sites   map[ID]*site
+	sites   table[*site]
 	byID    map[ID]*object // filled by Walk, for the first len(byID) objects
 	speller speller
 	atomIndex
@@ -57,7 +57,7 @@ func WithParking(bytes int) Option { return func(s *Store) { s.room = bytes } }
 
 // NewStore returns an empty store.
 func NewStore(options ...Option) *Store {
-	s := &Store{objects: []*object{nil}, sites: make(map[ID]*site)}
+	s := &Store{objects: []*object{nil}}
 	s.tree, s.room = newTree(), defaultParking
 	for _, option := range options {
 		option(s)
@@ -73,7 +73,7 @@ func (s *Store) Seq(origin ID) *Seq { return s.open(Object{KindSeq, origin}).sit
 
 // LookupKv returns the Kv at origin if it is open.
 func (s *Store) LookupKv(origin ID) (*Kv, bool) {
-	if t := s.sites[origin]; t != nil {
+	if t := s.site(&origin); t != nil {
 		return t.kv, t.kv != nil
 	}
 	return nil, false
@@ -81,7 +81,7 @@ func (s *Store) LookupKv(origin ID) (*Kv, bool) {
 
 // LookupSeq returns the Seq at origin if it is open.
 func (s *Store) LookupSeq(origin ID) (*Seq, bool) {
-	if t := s.sites[origin]; t != nil {
+	if t := s.site(&origin); t != nil {
 		return t.seq, t.seq != nil
 	}
 	return nil, false
@@ -109,13 +109,19 @@ func (s *Store) lookup(name Object) *object {
 	return nil
 }
 
-func (s *Store) siteAt(origin *ID) *site {
-	t := s.sites[*origin]
-	if t == nil {
-		t = &site{origin: *origin, birth: s.home(origin)}
-		s.sites[*origin] = t
-	}
+func originOf(t *site) *ID { return &t.origin }
+
+func (s *Store) site(origin *ID) *site {
+	t, _ := s.sites.find(origin, originOf)
 	return t
+}
+
+func (s *Store) siteAt(origin *ID) *site {
+	t, isNew := s.sites.claim(origin, originOf)
+	if isNew {
+		*t = &site{origin: *origin, birth: s.home(origin)}
+	}
+	return *t
 }
 
 func (s *Store) open(name Object) *object {
@@ -141,7 +147,7 @@ func (s *Store) open(name Object) *object {
 		o.seq.init()
 	}
 	o.store, o.site, o.origin, o.number = s, t, &t.origin, objectNumber(len(s.objects))
-	s.objects, s.forest = append(s.objects, o), append(s.forest, treeNode{})
+	s.objects, s.forest = append(grow(s.objects, 1), o), append(grow(s.forest, 1), treeNode{})
 	o.enqueue(&s.unsettled, inUnsettled)
 	return o
 }
@@ -161,7 +167,7 @@ const (
 func (o *object) enqueue(list *[]*object, flag queues) {
 	if o.queued&flag == 0 {
 		o.queued |= flag
-		*list = append(*list, o)
+		*list = append(grow(*list, 1), o)
 	}
 }
 
