@@ -15,11 +15,15 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 		return false
 	}
 	removed := a.removed.reset(int(sec.newest()) + 1)
-	if !sec.isPlain(removed, &o.store.speller) || o.seq != nil && !a.arrange(sec, &o.seq.order) {
+	places, plain := sec.survey(removed, &o.store.speller)
+	if !plain || o.seq != nil && !a.arrange(sec, &o.seq.order) {
 		return false
 	}
 	if o.log = sec.log; o.seq != nil {
 		o.seq.text = sec.text
+	}
+	if places > 0 {
+		o.places = &register{entries: make([]entry, 0, places+1)}
 	}
 	var p op
 	for i := range o.runs {
@@ -32,7 +36,9 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 		}
 		switch r.form {
 		case formInsert:
-			o.seq.noteValue(o.values[r.value])
+			if !o.seq.hasLinks {
+				o.seq.noteValue(o.values[r.value])
+			}
 		case formPut:
 			o.put(r)
 		case formPlace:
@@ -42,8 +48,9 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 	return true
 }
 
-// isPlain checks all but the Inserts, and marks what the Removes remove.
-func (sec *section) isPlain(removed bitset, s *speller) bool {
+// survey checks that all but the Inserts are plain, counts the Places, and marks
+// what the Removes remove.
+func (sec *section) survey(removed bitset, s *speller) (places int, plain bool) {
 	isSeq := sec.name.Kind == KindSeq
 	for i := range sec.runs {
 		r := &sec.runs[i]
@@ -59,14 +66,16 @@ func (sec *section) isPlain(removed bitset, s *speller) bool {
 			isNew = isNew || i < smallObject && !slices.ContainsFunc(sec.runs[:i], func(old run) bool {
 				return old.form == formPut && s.same(sec.values[old.value-1], sec.values[r.value-1])
 			})
-		case r.form != formPlace:
-			return false
+		case r.form == formPlace:
+			places++
+		default:
+			isNew = false
 		}
 		if !isNew {
-			return false
+			return 0, false
 		}
 	}
-	return true
+	return places, true
 }
 
 // An arranger lists an anchor tree in which no node has siblings. It keeps its

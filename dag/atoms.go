@@ -104,10 +104,9 @@ func (o *object) deriveAtoms(s *speller) {
 }
 
 func (s *Store) indexOrDefer(o *object) {
-	birth := o.site.birth
-	switch {
+	switch t := o.site; {
 	// A Seq born at an Insert may be the true home of atoms that its parent holds too.
-	case o.seq == nil || o.seq.hasLinks || birth != noAtom && s.objects[birth.holder].seq != nil:
+	case o.seq == nil || o.seq.hasLinks || t.birth != noAtom && s.objects[t.birth.holder].seq != nil:
 		s.indexAtoms(o)
 	case o.seq.hasValues:
 		o.enqueue(&s.lazyValues, inLazyValues)
@@ -148,7 +147,7 @@ func (s *Store) indexAtom(o *object, r *run, at slot) {
 		t.birth = *home
 		s.unsettle(t)
 		s.arrived(t, id)
-		if t.seq != nil {
+		if t.seq != nil && t.seq.indexed < t.seq.newest() {
 			t.seq.enqueue(&s.unindexed, inUnindexed)
 		}
 	}

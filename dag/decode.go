@@ -37,16 +37,17 @@ func (p *pack) footprint() int {
 // A decoder checks all of a pack before any of it is applied.
 type decoder struct {
 	pack
-	log              // of the section being read; its spare capacity is for the rest
-	text      []rune // what is left of colText
-	chars     int    // how many of those the section has used
-	columns   [columnCount]reader
-	allowance int
-	payloads  string // colValues, which values are slices of
-	links     string // colIDs, as link values end to end
-	linksUsed int
-	next      slot // the number of the next op
-	cursor    slot // the number that the next ref is relative to
+	log                 // of the section being read; its spare capacity is for the rest
+	text         []rune // what is left of colText
+	chars        int    // how many of those the section has used
+	columns      [columnCount]reader
+	allowance    int
+	payloads     string // colValues, which values are slices of
+	links        string // colIDs, as link values end to end
+	linksUsed    int
+	hasTombstone bool // some link spells the tombstone
+	next         slot // the number of the next op
+	cursor       slot // the number that the next ref is relative to
 }
 
 func decodePack(data []byte) (*pack, error) {
@@ -95,7 +96,9 @@ func (d *decoder) readBulk() {
 	links.Grow(ids.left() / len(ID{}) * linkSize)
 	for ids.left() >= len(ID{}) {
 		links.WriteString(linkPrefix)
-		links.Write(ids.take(len(ID{})))
+		id := ids.take(len(ID{}))
+		links.Write(id)
+		d.hasTombstone = d.hasTombstone || ID(id) == tombstoneID
 	}
 	d.links = links.String()
 
@@ -154,7 +157,7 @@ func (d *decoder) link(back int) Value {
 		return Value{}
 	}
 	v := Value{d.links[d.linksUsed-back*linkSize:][:linkSize]}
-	if v.enc[len(linkPrefix):] == string(tombstoneID[:]) {
+	if d.hasTombstone && v.ID() == tombstoneID {
 		return Value{}
 	}
 	return v

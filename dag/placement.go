@@ -124,7 +124,7 @@ func (o *object) place(r *run) {
 		o.places = new(register)
 	}
 	o.places.add(r.first, o.setOf(r))
-	o.enqueue(&o.store.unsettled, inUnsettled)
+	o.store.unsettle(o.site)
 	o.enqueue(&o.store.replaced, inReplaced)
 }
 

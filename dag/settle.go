@@ -4,7 +4,7 @@ package dag
 // settle places those again when someone asks.
 type tree struct {
 	forest    forest
-	unsettled []*object
+	unsettled []*site
 	replaced  []*object // since the last report
 	contested map[*object]*skips
 	cycles    map[objectNumber]struct{} // one member of each
@@ -18,23 +18,32 @@ func newTree() tree {
 // a new one, so that it never walks a cycle that only a mixture of both would form.
 func (s *Store) settle() {
 	s.index(false)
-	for _, o := range s.unsettled {
-		at, why := s.decide(o)
-		if at != o.at || why != o.why {
-			o.enqueue(&s.replaced, inReplaced)
+	for _, t := range s.unsettled {
+		for o := range t.objects {
+			s.replace(o)
 		}
-		if at.holder != o.at.holder && o.at != noAtom {
-			s.cut(o.number)
-		}
-		o.at, o.why = at, why
 	}
-	for _, o := range s.unsettled {
-		o.queued &^= inUnsettled
-		if s.forest[o.number].parent != o.at.holder && s.forest.link(o.number, o.at.holder) {
-			s.setCycle(o.number, true)
+	for _, t := range s.unsettled {
+		t.unsettled = false
+		for o := range t.objects {
+			if s.forest[o.number].parent != o.at.holder && s.forest.link(o.number, o.at.holder) {
+				s.setCycle(o.number, true)
+			}
 		}
 	}
 	s.unsettled = release(s.unsettled)
+}
+
+// replace finds an object's p₀ again, and cuts its edge if that leads elsewhere.
+func (s *Store) replace(o *object) {
+	at, why := s.decide(o)
+	if at != o.at || why != o.why {
+		o.enqueue(&s.replaced, inReplaced)
+	}
+	if at.holder != o.at.holder && o.at != noAtom {
+		s.cut(o.number)
+	}
+	o.at, o.why = at, why
 }
 
 func (s *Store) cut(x objectNumber) {
@@ -125,8 +134,8 @@ func (s *Store) freeze(o *object) (at atom, why Reason) {
 
 // unsettle queues the objects at t to be placed again.
 func (s *Store) unsettle(t *site) {
-	for o := range t.objects {
-		o.enqueue(&s.unsettled, inUnsettled)
+	if !t.unsettled {
+		t.unsettled, s.unsettled = true, append(grow(s.unsettled, 1), t)
 	}
 }
 

@@ -25,11 +25,12 @@ type Store struct {
 
 // A site is what the store knows of one origin.
 type site struct {
-	origin ID
-	kv     *Kv
-	seq    *Seq
-	birth  atom
-	links  links
+	origin    ID
+	kv        *Kv
+	seq       *Seq
+	birth     atom
+	links     links
+	unsettled bool
 }
 
 // objects yields those that are open at the site.
@@ -148,7 +149,7 @@ func (s *Store) open(name Object) *object {
 	}
 	o.store, o.site, o.origin, o.number = s, t, &t.origin, objectNumber(len(s.objects))
 	s.objects, s.forest = append(grow(s.objects, 1), o), append(grow(s.forest, 1), treeNode{})
-	o.enqueue(&s.unsettled, inUnsettled)
+	s.unsettle(t)
 	return o
 }
 
@@ -159,7 +160,6 @@ const (
 	inUnindexed queues = 1 << iota
 	inLazyValues
 	inLazyText
-	inUnsettled
 	inReplaced
 	inEdited
 )

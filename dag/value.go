@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 )
 
@@ -115,7 +114,7 @@ func (v Value) ID() ID {
 // IsTombstone reports whether v is the tombstone.
 func (v Value) IsTombstone() bool { return v.enc == "" }
 
-func (v Value) isLink() bool { return strings.HasPrefix(v.enc, linkPrefix) }
+func (v Value) isLink() bool { return len(v.enc) == linkSize && v.enc[:len(linkPrefix)] == linkPrefix }
 
 func (v Value) payload(tag byte) (string, bool) {
 	if v.enc == "" || v.enc[0] != tag {

@@ -13,6 +13,12 @@ function record(row, peer, value) {
   ((samples[row] ??= {})[peer] ??= []).push(value);
 }
 
+// WebAssembly documents are freed after each sample, so that the next one reuses
+// their memory and does not pay for more.
+const opened = [];
+const own = (doc) => (opened.push(doc), doc);
+const freeAll = () => opened.splice(0).forEach((doc) => doc?.free());
+
 // measure times work on what setup returns, after a run that warms the compiler.
 function measure(row, peer, setup, work, check) {
   if (!job.rows.includes(row)) return;
@@ -23,13 +29,14 @@ function measure(row, peer, setup, work, check) {
     const output = work(input);
     if (i >= 0) record(row, peer, performance.now() - start);
     check(output);
+    freeAll();
   }
 }
 
 // Each editor keeps its whole history, deleted text included, as Copse does.
 const editors = {
   "diamond-types": (agent, history) => {
-    const doc = history ? diamond.Doc.fromBytes(history, `a${agent}`) : new diamond.Doc(`a${agent}`);
+    const doc = own(history ? diamond.Doc.fromBytes(history, `a${agent}`) : new diamond.Doc(`a${agent}`));
     let sent = doc.getLocalVersion();
     return {
       insert: (at, text) => doc.ins(at, text),
@@ -45,10 +52,10 @@ const editors = {
     };
   },
   loro: (agent, history) => {
-    const doc = new LoroDoc();
+    const doc = own(new LoroDoc());
     doc.setPeerId(agent + 1);
     if (history) doc.import(history);
-    const text = doc.getText("t");
+    const text = own(doc.getText("t"));
     let sent = 0;
     return {
       insert: (at, s) => text.insert(at, s),
@@ -58,7 +65,7 @@ const editors = {
       take() {
         doc.commit();
         const peer = doc.peerIdStr, counter = sent;
-        sent = doc.version().get(peer);
+        sent = own(doc.version()).get(peer);
         return doc.export({ mode: "updates-in-range", spans: [{ id: { peer, counter }, len: sent - counter }] });
       },
       merge: (update) => doc.import(update),
@@ -120,28 +127,28 @@ function text() {
 
 function tree() {
   const open = (peer, history) => {
-    const doc = new LoroDoc();
+    const doc = own(new LoroDoc());
     doc.setPeerId(peer);
     if (history) doc.import(history);
     return doc;
   };
   const ids = [];
   const grow = () => {
-    const doc = open(1), nodes = doc.getTree("t");
+    const doc = open(1), nodes = own(doc.getTree("t"));
     job.births.forEach((parent, i) => (ids[i] = nodes.createNode(ids[parent]).id));
     doc.commit();
     return doc;
   };
   const move = (doc, moves) => {
-    const nodes = doc.getTree("t");
+    const nodes = own(doc.getTree("t"));
     for (const [node, parent] of moves) nodes.move(ids[node], ids[parent]);
     doc.commit();
     return doc;
   };
-  const parentOf = (nodes, id) => nodes.getNodeByID(id).parent()?.id;
+  const parentOf = (nodes, id) => own(nodes.getNodeByID(id)).parent();
   const read = (doc) => {
-    const nodes = doc.getTree("t");
-    return ids.map((id) => parentOf(nodes, id));
+    const nodes = own(doc.getTree("t"));
+    return ids.map((id) => own(parentOf(nodes, id))?.id);
   };
   const check = (parents) => assert.ok(parents.every((id, i) => id === ids[job.parents[i]]), "the peer ended with the wrong tree");
 
@@ -157,7 +164,7 @@ function tree() {
     return doc;
   }, (doc) => {
     doc.import(late);
-    parentOf(doc.getTree("t"), ids[job.late[0]]);
+    own(parentOf(own(doc.getTree("t")), ids[job.late[0]]));
     return doc;
   }, (doc) => assert.equal(doc.version().get("2"), 1));
 }
