@@ -23,7 +23,9 @@ type team struct {
 	t       *testing.T
 	devices []*device
 	count   int
-	saved   map[string]bool // words, and whether nobody has knowingly replaced them
+	saved   map[string]bool    // words, and whether nobody has knowingly replaced them
+	maker   map[string]*device // by mark
+	freed   map[string]bool    // paths that have held a file
 	log     []string
 }
 
@@ -43,7 +45,8 @@ func TestRandomTeamwork(t *testing.T) {
 	for seed := first; seed <= last; seed++ {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
-			m := &team{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), t: t, saved: map[string]bool{}}
+			m := &team{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), t: t, saved: map[string]bool{},
+				maker: map[string]*device{}, freed: map[string]bool{}}
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Log("\n" + strings.Join(m.log, "\n"))
@@ -112,7 +115,7 @@ func (m *team) frozen(d *device) {
 			dirs[dir] = true
 		}
 		if !strings.HasSuffix(name, "/") {
-			names = append(names, name)
+			names, m.freed[d.path(name)] = append(names, name), true
 		}
 	}
 	m.operate(d, texts, names, slices.Sorted(maps.Keys(dirs)))
@@ -129,7 +132,9 @@ func (m *team) operate(d *device, texts files, names, dirs []string) {
 	switch {
 	case roll < 2 && vacant:
 		m.note(d, "create", free)
-		d.write(files{free: m.newFile()})
+		text := m.newFile()
+		m.maker[markPattern.FindString(text)] = d
+		d.write(files{free: text})
 	case roll == 2 && vacant:
 		m.note(d, "mkdir", free)
 		d.write(files{free + "/": ""})
@@ -138,8 +143,10 @@ func (m *team) operate(d *device, texts files, names, dirs []string) {
 		name := pick(names)
 		m.edit(d, name, texts)
 	case roll < 12 && vacant:
-		// A conflict copy under another name is a second file by its user's wish.
-		if name := pick(names); !strings.Contains(name, ".conflict-") {
+		// A conflict copy under another name is a second file by its user's wish, and
+		// a device's new file that takes the name of one just gone is a save of that one.
+		name := pick(names)
+		if !strings.Contains(name, ".conflict-") && (m.maker[markPattern.FindString(texts[name])] != d || !m.freed[d.path(free)]) {
 			m.note(d, "move", name, free)
 			d.move(name, free)
 		}

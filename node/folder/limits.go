@@ -52,6 +52,8 @@ const (
 	// move a file aside while they save, and a move is seen in two halves.
 	grace = 250 * time.Millisecond
 
+	temporaryFor = 5 * time.Second // a new file that is renamed onto another within this is a save of it
+
 	quietUnknown = 100 * time.Millisecond // since the last write, where open files cannot be told
 	quietEmptied = time.Second            // for a file that lost all its bytes
 	quietOpen    = 5 * time.Second        // for a file that is still open for writing

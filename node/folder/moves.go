@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"maps"
 	"strings"
 	"time"
 
@@ -11,8 +12,8 @@ import (
 // followRenames finds the sightings that are known files under a new name.
 //
 // Editors rename as they save, so a name outranks an inode in two cases: a file
-// renamed onto another is a save of that other, and a file renamed to a backup's
-// name, with a new one in its place, was saved.
+// that was just made here and is renamed onto another is a save of that other,
+// and a file renamed to a backup's name, with a new one in its place, was saved.
 func (s *scan) followRenames() {
 	moves := map[*entry]*sighting{}
 	for i := 0; i < len(s.files); i++ { // looking at the old name may add to them
@@ -23,40 +24,44 @@ func (s *scan) followRenames() {
 			s.lookAtSlot(slot{known.parent, known.Name})
 		}
 	}
+	arrived := map[*sighting]bool{}
+	for _, f := range moves {
+		arrived[f] = true
+	}
 	occupant := map[*entry]*sighting{}
 	for _, f := range s.files {
 		occupant[f.entry] = f
 	}
-	mover := map[*sighting]*entry{}
+	maps.DeleteFunc(moves, func(known *entry, f *sighting) bool {
+		if f.dir != known.parent || !strings.Contains(f.name, known.Name) {
+			return false
+		}
+		successor := occupant[known]
+		if wait := grace - time.Since(f.stat.Touched()); successor == nil && wait > 0 && wait <= grace {
+			f.wait, s.missing[known] = wait, time.Now().Add(wait+grace) // it may be about to appear
+			return true
+		}
+		return successor != nil && (!arrived[successor] || s.index.byID[successor.stat.ID].temporary())
+	})
+	var followed []*entry
 	for known, f := range moves {
-		mover[f] = known
-	}
-	stay := func(known *entry) {
-		// If it stays, so does the one that would have taken its name.
-		for ; moves[known] != nil; known = mover[occupant[known]] {
-			delete(moves, known)
+		if f.entry == nil || moves[f.entry] != nil || !known.temporary() {
+			followed = append(followed, known)
 		}
 	}
-	for known, f := range moves {
-		backup := f.dir == known.parent && strings.Contains(f.name, known.Name)
-		switch fresh := grace - time.Since(f.stat.Touched()); {
-		case f.entry != nil && moves[f.entry] == nil, backup && occupant[known] != nil:
-			stay(known)
-		case backup && fresh > 0 && fresh <= grace:
-			f.wait = fresh // the new file may be about to appear
-			s.missing[known] = time.Now().Add(fresh + grace)
-			stay(known)
-		}
-	}
-	for _, f := range s.files {
-		if moves[f.entry] != nil {
+	for _, known := range followed {
+		if f := occupant[known]; f != nil {
 			f.entry = nil
 		}
 	}
-	for known, f := range moves {
-		s.follow(f, known)
+	for _, known := range followed {
+		s.displace(moves[known].entry)
+		s.follow(moves[known], known)
 	}
 }
+
+// temporary reports whether e may be the file that an editor writes before it renames.
+func (e *entry) temporary() bool { return time.Since(time.UnixMilli(e.born)) < temporaryFor }
 
 func (f *sighting) couldBe(known *entry) bool {
 	// Without a birth time, an inode may have passed to another file.

@@ -85,7 +85,9 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 			s.follow(f, known)
 		} else {
 			f.entry = s.index.add(f.dir, f.name, f.stat)
-			f.entry.created = true
+			if f.entry.created = true; !s.whole {
+				f.entry.born = time.Now().UnixMilli()
+			}
 		}
 	}
 	e := f.entry
