@@ -41,8 +41,8 @@ func TestProgramsAtWork(t *testing.T) {
 		"sed -i": {work: `sed -i s/top/once/ notes; sed -i s/once/sed/ notes`, top: "sed"},
 		"git checkout": {
 			prepare: "git init -q tree; cd tree; cp -r " + one + "/. .; git add -A; " + git + "commit -qm one; git tag one; git rm -qr .;" +
-				"cp -r " + other + "/. .; git add -A; " + git + "commit -qm other; git tag other",
-			work: "cd tree; git checkout -q one; git checkout -q other; git checkout -q one; mv .git ../../git", copyOf: one,
+				"cp -r " + other + "/. .; git add -A; " + git + "commit -qm other; git tag other; mv .git ../../git",
+			work: "cd tree; mv ../../git .git; git checkout -q one; git checkout -q other; git checkout -q one; mv .git ../../git", copyOf: one,
 		},
 		"rsync": {prepare: "cp -r " + other + " tree", work: "rsync -a --delete " + one + "/ tree", copyOf: one},
 		"tar x": {work: "mkdir tree; tar -C " + one + " -c . | tar -C tree -x", copyOf: one},

@@ -191,7 +191,7 @@ func (p *pass) replace(e *entry, j *job) error {
 		if e.Form == formText {
 			p.outgoing, _ = p.staging.ReadFile(j.name) // only a cache
 		}
-		_ = p.staging.Remove(j.name) // its history holds it; a sweep takes what is left
+		p.spent = append(p.spent, j.name) // its history holds it
 	}
 	p.hold(e, d, j)
 	return nil

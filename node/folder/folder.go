@@ -23,7 +23,7 @@ import (
 	"sync"
 	"time"
 
-	ds "github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/keytransform"
 
 	"github.com/copse-p2p/copse/node/space"
 )
@@ -41,8 +41,8 @@ var (
 type Config struct {
 	Path   string // absolute, and marked by Claim
 	Space  *space.Space
-	Index  ds.Batching // for this folder alone
-	Device string      // the name on this device's conflict copies
+	Index  *keytransform.Datastore // a namespace of the space's datastore, for this folder alone
+	Device string                  // the name on this device's conflict copies
 	Keep   Retention
 	Log    *slog.Logger
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/node/space"
 )
 
 // gestures makes the ops for what a user did. Each overwrites exactly the heads
@@ -19,16 +20,18 @@ type gestures struct {
 	err   error    // of storing a block
 }
 
-// edit runs f as one durable change, and brings the model up to it.
+// edit runs f as one durable change, and brings the model up to it. The index is
+// saved in the same write: one that had missed a save would have it made twice.
 func (m *mirror) edit(f func(*gestures)) error {
 	g := &gestures{model: m.model, by: note{Device: m.Device, Time: time.Now().UnixMilli()}}
-	err := m.Space.Edit(func(store *dag.Store) {
+	err := m.Space.EditWith(func(store *dag.Store) space.Records {
 		g.store, m.editing = store, store
 		f(g)
 		m.editing = nil
 		for _, origin := range slices.Compact(g.made) {
 			m.model.refresh(store, origin)
 		}
+		return m.index.takeUnsaved(m.Index)
 	})
 	return errors.Join(err, g.err)
 }

@@ -59,6 +59,7 @@ type mirror struct {
 	merges   map[*node]merge
 	replaced []*earlier          // that still hold their text, oldest first
 	husks    map[*entry]struct{} // directories to remove once they are empty
+	spent    []string            // texts in staging that were replaced since the index was saved
 	littered bool                // staging may hold files that no job owns
 	retryAt  time.Time
 	backoff  time.Duration
@@ -126,6 +127,7 @@ func (m *mirror) loadIndex() error {
 			m.husks[e] = struct{}{}
 		}
 	})
+	m.recoverSwaps()
 	return nil
 }
 
@@ -212,9 +214,13 @@ func (m *mirror) step() error {
 	if err := m.collect(); err != nil {
 		return err
 	}
-	if err := m.index.save(m.ctx, m.Index); err != nil {
+	if err := m.saveIndex(); err != nil {
 		return err
 	}
+	if err := m.ctx.Err(); err != nil {
+		return err // the writer has stopped short
+	}
+	m.sweep()
 	if m.joining {
 		if err := m.Index.Put(m.ctx, completeKey, []byte(completeValue(m.mark))); err != nil {
 			return err

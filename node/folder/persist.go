@@ -2,12 +2,16 @@ package folder
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	ds "github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/keytransform"
 	"github.com/ipfs/go-datastore/query"
 
 	"github.com/copse-p2p/copse/dag"
@@ -15,9 +19,9 @@ import (
 	"github.com/copse-p2p/copse/node/space"
 )
 
-// The stored index is a cache of what was true, saved after the ops and the files
-// that it describes are durable. Any record may be stale or lost: a scan then
-// matches the file to its node again, and never reads the gap as a deletion.
+// The stored index is saved with the ops that it describes, and after the files
+// are durable. Any record may still be stale or lost: a scan then matches the
+// file to its node again, and never reads the gap as a deletion.
 
 const entryPrefix = "/entry"
 
@@ -120,28 +124,77 @@ func (x *index) restore(e, dir *entry) {
 	}
 }
 
-// save stores the entries that changed, but for those that show unrecorded work.
-func (x *index) save(ctx context.Context, db ds.Batching) error {
+// takeUnsaved encodes the entries that changed, but for those that show unrecorded work.
+func (x *index) takeUnsaved(db *keytransform.Datastore) space.Records {
 	delete(x.unsaved, x.root.key)
 	if len(x.unsaved) == 0 {
 		return nil
 	}
-	batch, err := db.Batch(ctx)
-	if err != nil {
-		return err
-	}
+	records := make(space.Records, len(x.unsaved))
 	for key, e := range x.unsaved {
-		switch {
-		case e == nil:
-			err = batch.Delete(ctx, entryKey(key))
-		case !e.unrecorded():
-			data, _ := encoding.Marshal(&e.record) // no field can fail
-			err = batch.Put(ctx, entryKey(key), data)
-		}
-		if err != nil {
-			return err
+		if e == nil {
+			records[db.ConvertKey(entryKey(key))] = nil
+		} else if !e.unrecorded() {
+			records[db.ConvertKey(entryKey(key))], _ = encoding.Marshal(&e.record) // no field can fail
 		}
 	}
 	x.unsaved = map[uint64]*entry{}
-	return batch.Commit(ctx)
+	return records
+}
+
+// saveIndex stores what the writer has done, and then lets go of the proof of it.
+func (m *mirror) saveIndex() error {
+	if err := m.Space.PutRecords(m.index.takeUnsaved(m.Index)); err != nil {
+		return err
+	}
+	for _, name := range m.spent {
+		_ = m.staging.Remove(name) // a sweep takes what is left
+	}
+	m.spent = nil
+	return nil
+}
+
+// stagedName names a text in staging after the versions that it shows. When it is
+// swapped into place, the file that it replaces gets that name.
+func stagedName(w *want) string {
+	name := rand.Text()
+	for _, v := range w.views {
+		for _, id := range v.Heads {
+			name += "." + id.String()[:versionDigits]
+		}
+	}
+	return clip(name, maxName/2)
+}
+
+// recoverSwaps brings the index up to the texts that an earlier run had replaced
+// when it was killed. Diffed against the version before, their next save would
+// make the edits between a second time.
+func (m *mirror) recoverSwaps() {
+	names, _ := m.staging.Names() // without them, those edits are doubled and nothing is lost
+	for _, name := range names {
+		stat, _ := m.staging.Look(name)
+		e := m.index.byID[stat.ID]
+		if e != nil && stat.ID.Birth != 0 && !stat.Renamed(e.Stat) {
+			m.discard(name, e) // it was saved as it was swapped, and not yet swapped back
+			continue
+		}
+		if e == nil || e.Form != formText || !stat.Renamed(e.Stat) {
+			continue
+		}
+		versions := strings.Split(name, ".")[1:]
+		for _, v := range e.Views {
+			v.Heads = nil
+			m.view(func(store *dag.Store) {
+				for _, event := range m.model.past(store, v.node) {
+					if slices.Contains(versions, event.name()) {
+						v.Heads = append(v.Heads, event.id)
+					}
+				}
+			})
+			if faces, _ := m.faces(v.node, m.readHeads(v.node, v.Heads)); len(faces) == 1 {
+				m.index.show(e, v)
+				m.index.setContent(e, faces[0].Form, faces[0].Content)
+			}
+		}
+	}
 }

@@ -21,7 +21,7 @@ func (p *pass) stage(w *want) error {
 	if w.job = p.resume(n, key); w.job != nil {
 		return w.job.status()
 	}
-	j := &job{node: n, key: key, form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
+	j := &job{node: n, key: key, name: stagedName(w), form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
 	var err error
 	if w.derived() {
 		j.data, j.date, err = p.derive(n, w.face)
@@ -85,12 +85,12 @@ func (p *pass) submit(j *job) error {
 
 // sweep clears the staging directory of what no job owns, when none is running.
 // That is never at the start, when it holds what an earlier run had half fetched.
-func (p *pass) sweep() {
-	if !p.littered || p.transfers.busy() || !p.Space.CaughtUp() {
+func (m *mirror) sweep() {
+	if !m.littered || m.transfers.busy() || !m.Space.CaughtUp() {
 		return
 	}
 	owned := map[string]bool{}
-	for _, jobs := range p.jobs {
+	for _, jobs := range m.jobs {
 		for _, j := range jobs {
 			if j.blocks != nil {
 				return // its list of chunks may lead to a file that is half here
@@ -98,11 +98,11 @@ func (p *pass) sweep() {
 			owned[j.name] = true
 		}
 	}
-	names, _ := p.staging.Names() // litter is no reason to stop
+	names, _ := m.staging.Names() // litter is no reason to stop
 	for _, name := range names {
 		if !owned[name] {
-			_ = p.staging.RemoveAll(name)
+			_ = m.staging.RemoveAll(name)
 		}
 	}
-	p.littered = false
+	m.littered = false
 }

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"os"
 	"slices"
@@ -110,7 +109,6 @@ func (t *transfers) submit(j *job) {
 		j.name = fmt.Sprintf("%.16s-%x", j.node.origin, j.key[:16])
 		t.large = append(t.large, j)
 	} else {
-		j.name = rand.Text()
 		t.small = append(t.small, j)
 	}
 	t.work.Broadcast()

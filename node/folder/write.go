@@ -35,16 +35,12 @@ func (m *mirror) write() error {
 		}
 	}
 	p.retry()
-	for i := 0; i < len(m.model.dirty); i++ { // settling one may soil others
-		if err := m.ctx.Err(); err != nil {
-			return err
-		}
+	for i := 0; i < len(m.model.dirty) && m.ctx.Err() == nil; i++ { // settling one may soil others
 		m.trimDirs()
 		p.settle(m.model.dirty[i])
 	}
 	m.model.dirty = nil
 	p.removeHusks()
-	p.sweep()
 	return p.flush()
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/copse-p2p/copse/internal/rig"
 )
 
 // A save that lands after the scan and before the writer is the one that a sync tool loses.
@@ -29,12 +27,7 @@ func TestASaveThatNoScanHasSeenIsNotOverwritten(t *testing.T) {
 			check(t, m.Space.Pull(ben.ctx))
 			ben.write("f", "\x00unseen") // of the same size
 			m.readOps()
-			check(t, rig.Until(ben.ctx, time.Millisecond, func() error {
-				if check(t, m.write()); errors.Is(m.waiting[n], errInTransit) {
-					return errInTransit
-				}
-				return nil
-			}))
+			m.writeAll(t)
 			if got, _ := os.ReadFile(filepath.Join(ben.dir, "f")); string(got) != "\x00unseen" || !errors.Is(m.waiting[n], errChanged) {
 				t.Errorf("after a remote %s the file holds %q, and waits for %v", name, got, m.waiting[n])
 			}
@@ -43,6 +36,35 @@ func TestASaveThatNoScanHasSeenIsNotOverwritten(t *testing.T) {
 			return
 		}
 		ana.receives("f", "\x00unseen")
+	}
+}
+
+func TestASaveAfterACrashInMidWriteIsNotDoubled(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ana.write("f", "top\n")
+	ben.receives("f", "top\n")
+	ben.sync()
+	ben.inside(func(m *mirror) {
+		ana.write("f", "top\nby ana\n")
+		ana.sync()
+		check(t, m.Space.Pull(ben.ctx))
+		m.readOps()
+		m.writeAll(t)
+		ben.write("f", "top\nby ana\nby ben\n")
+		m.failed = errReopen // before the index is saved
+	})
+	ben.sync()
+	ana.sync()
+	if got := must(os.ReadFile(filepath.Join(ana.dir, "f"))); string(got) != "top\nby ana\nby ben\n" {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
+// writeAll runs the writer alone until nothing is on its way.
+func (m *mirror) writeAll(t *testing.T) {
+	for check(t, m.write()); m.transfers.busy(); check(t, m.write()) {
+		<-m.transfers.ready
 	}
 }
 

@@ -6,6 +6,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
+
+	ds "github.com/ipfs/go-datastore"
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/node/client"
@@ -25,6 +28,25 @@ func (d draft) name() []byte { return binary.BigEndian.AppendUint64(nil, d.Numbe
 // its ops one change. The change is durable when Edit returns, and is published
 // as soon as there is a quorum. After an error the objects are as they were.
 func (s *Space) Edit(edit func(*dag.Store)) error {
+	return s.EditWith(func(objects *dag.Store) Records { edit(objects); return nil })
+}
+
+// Records are a caller's own writes to the space's datastore. A nil value deletes.
+type Records map[ds.Key][]byte
+
+func (r Records) entries() (entries []entry) {
+	for key, value := range r {
+		entries = append(entries, entry{key, value})
+	}
+	return entries
+}
+
+// PutRecords stores records durably, with no change.
+func (s *Space) PutRecords(r Records) error { return s.disk.write(r.entries()...) }
+
+// EditWith is Edit for a caller that must remember what it has edited. Its records
+// follow the change in one write, which is atomic up to some thousands of them.
+func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 	s.ops.Lock()
 	defer s.ops.Unlock()
 
@@ -37,17 +59,17 @@ func (s *Space) Edit(edit func(*dag.Store)) error {
 	}
 	maps.DeleteFunc(after, func(author wire.Key, seq uint64) bool { return author == s.self || seq == s.named[author] })
 
-	edit(s.objects)
+	records := edit(s.objects).entries()
 	pack, changes := s.objects.TakeLocal()
 	if pack == nil {
-		return nil
+		return s.disk.write(records...)
 	}
 	s.warm()
 	data := body{after, pack}.encode()
 	d := draft{number, Sum(data)}
 	if len(data) > MaxBlock {
 		err = fmt.Errorf("an edit of %d bytes is %w", len(data), ErrTooLarge)
-	} else if err = s.disk.write(s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d)); err != nil {
+	} else if err = s.disk.write(slices.Insert(records, 0, s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d))...); err != nil {
 		err = fmt.Errorf("save an edit: %w", err)
 	}
 	if err != nil {
