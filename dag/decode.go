@@ -56,7 +56,9 @@ func decodePack(data []byte) (*pack, error) {
 	if d.allowance, err = unseal(data, &d.columns); err != nil {
 		return nil, err
 	}
-	d.readBulk()
+	if d.spend(runWeight * min(d.columns[colHeads].left(), maxWeight/runWeight)); d.fault() == "" {
+		d.readBulk()
+	}
 	for shape := &d.columns[colShape]; shape.left() > 0 && d.fault() == ""; {
 		d.section()
 	}
@@ -109,7 +111,7 @@ func (d *decoder) readBulk() {
 		values += int(valuesOf[flags&headForm])
 	}
 	externals := min(named, smallObject)
-	d.sections = make([]section, 0, min(named, d.columns[colShape].left()/3))
+	d.sections = make([]section, 0, min(named, d.allowance/sectionWeight))
 	d.log.runs = withRoom[run](len(heads) + externals)[:0]
 	d.refs = withRoom[span](d.columns[colWidth].left())[:0]
 	d.values = make([]Value, 0, values+externals)
@@ -137,7 +139,7 @@ func decodeRunes(text []byte) []rune {
 	return runes[:len(runes)-len(rest)]
 }
 
-// spend charges the pack for naming n ops.
+// spend adds n to the pack's weight.
 func (d *decoder) spend(n int) slot {
 	if n > d.allowance {
 		d.fail(tooHeavy)
@@ -169,6 +171,9 @@ func (d *decoder) section() {
 	sec := section{name: Object{Kind(name & 1), d.link(name >> 1).ID()}}
 	externals, runs := shape.upTo(shape.left()/2), shape.upTo(d.columns[colHeads].left())
 	d.next, d.chars = 1, 0
+	if d.spend(sectionWeight + runWeight*min(externals, maxWeight/runWeight)); d.fault() != "" {
+		return
+	}
 	for range externals {
 		r := run{head: head{form: formExternal}, value: int32(len(d.values))}
 		d.values = append(d.values, d.link(shape.upTo(math.MaxInt32)))

@@ -11,7 +11,7 @@ import (
 // is number 0, then come the externals, then the ops; refs are such numbers.
 type encoder struct {
 	columns [columnCount][]byte
-	named   int
+	weight  int          // beyond the columns' bytes
 	ids     table[int32] // positions in colIDs
 
 	stretches []stretch // by ascending slot
@@ -31,7 +31,7 @@ func encodePack(selections []selection, how effort) []byte {
 	for _, sel := range selections {
 		e.section(sel)
 	}
-	return seal(&e.columns, e.named, how)
+	return seal(&e.columns, e.weight, how)
 }
 
 func (e *encoder) number(column, n int) {
@@ -54,13 +54,14 @@ func (e *encoder) begin(name Object, externals, runs int) {
 	e.number(colShape, e.idNumber(&name.Origin)<<1|int(name.Kind))
 	e.number(colShape, externals)
 	e.number(colShape, runs)
+	e.weight += sectionWeight + runWeight*(externals+runs)
 	e.stretches, e.next, e.cursor = append(e.stretches[:0], stretch{span: only(0)}), 1, 0
 }
 
 func (e *encoder) external(sp span, last *ID) {
 	e.number(colShape, e.idNumber(last))
 	e.number(colShape, sp.len()-1)
-	e.named += sp.len()
+	e.weight += sp.len()
 	e.stretches, e.next = append(e.stretches, stretch{sp, e.next}), e.next+slot(sp.len())
 	e.cursor = e.next - 1
 }
@@ -225,7 +226,7 @@ func (e *encoder) spanList(spans []span) {
 	for _, sp := range spans {
 		e.columns[colSpan] = binary.AppendVarint(e.columns[colSpan], int64(sp.end-1-e.cursor))
 		e.number(colWidth, sp.len()-1)
-		e.named += sp.len()
+		e.weight += sp.len()
 		e.cursor = sp.first
 	}
 }

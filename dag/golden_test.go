@@ -22,7 +22,7 @@ func TestPublishedIDs(t *testing.T) {
 		{"insert", insert, "796e3d6b9739303167ce099a5e801545aee245227e1d0c483592fc839a3e66d2"},
 		{"remove", seq.Tips()[0], "d4758f38bc31acaafd5412c51024fb487b71fe85ac212775337cc32b033054c3"},
 	} {
-		if c.got.String() != c.want {
+		if want, err := dag.ParseID(c.want); err != nil || c.got != want {
 			t.Errorf("%s: id %v, want %s", c.what, c.got, c.want)
 		}
 	}

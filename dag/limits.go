@@ -4,11 +4,14 @@ import "errors"
 
 const (
 	// A pack's weight is its bytes once decompressed, plus one for each op that
-	// it names in a set or as an external. It may weigh freeWeight, and
-	// maxExpansion more for each of its own bytes. The encoder pads a pack that
-	// would weigh more, so that no honest edit is refused.
-	maxExpansion = 16
-	freeWeight   = 4096
+	// it names in a span or as an external, plus runWeight for each run or external
+	// and sectionWeight for each section. It may weigh freeWeight, and maxExpansion
+	// more for each of its own bytes. The encoder pads a pack that would weigh
+	// more, so that no honest edit is refused.
+	runWeight     = 4
+	sectionWeight = 32
+	maxExpansion  = 16
+	freeWeight    = 4096
 
 	// maxWeight keeps every offset into a decoded pack within an int32.
 	maxWeight = 1 << 30

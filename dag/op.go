@@ -169,7 +169,7 @@ func (op Op) Pack(to Object, payloads ...Value) ([]byte, error) {
 		e.external(only(e.next), &refs[i])
 	}
 	e.op(p, e.next)
-	return seal(&e.columns, e.named, quickly), nil
+	return seal(&e.columns, e.weight, quickly), nil
 }
 
 // numbered returns an op with its refs as slots from 1 up, and the ids of those.

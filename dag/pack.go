@@ -75,13 +75,14 @@ func must[T any](v T, err error) T {
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// seal joins columns into a pack whose sets and externals name this many ops.
-func seal(columns *[columnCount][]byte, named int, how effort) []byte {
-	weight := named
+// seal joins columns into a pack, which has this weight beyond their bytes.
+func seal(columns *[columnCount][]byte, weight int, how effort) []byte {
+	size := 0
 	for _, column := range columns {
-		weight += len(column)
+		size += len(column)
 	}
-	out := append(make([]byte, 0, weight-named+3*columnCount), packMark, packVersion)
+	weight += size
+	out := append(make([]byte, 0, min(size, compressible)+len(columns[colIDs])+3*columnCount), packMark, packVersion)
 	for i, column := range columns {
 		var squeezed []byte
 		if len(column) >= compressible && i != colIDs {

@@ -110,6 +110,7 @@ func TestSmallPackCannotClaimMuch(t *testing.T) {
 	zeros := seal(&[columnCount][]byte{colText: make([]byte, many)}, 0, quickly)
 	for name, pack := range map[string][]byte{
 		"compressed text": withChecksum(zeros[:200]),
+		"many sections":   seal(&[columnCount][]byte{colShape: append([]byte{1, 0, 0}, bytes.Repeat([]byte{3, 0, 0}, 900)...), colIDs: twoIDs[:32]}, 0, quickly),
 		"long external":   seal(&[columnCount][]byte{colShape: append([]byte{1, 1, 0, 0}, number(many)...), colIDs: twoIDs}, 0, quickly),
 		"wide sets": seal(&[columnCount][]byte{
 			colShape: append([]byte{1, 1, 60, 0}, number(3000)...), colIDs: twoIDs,
@@ -147,16 +148,58 @@ func TestPackSinceHoldsOnlyWhatIsLacking(t *testing.T) {
 		ahead, behind := w.replicas[0].Seq(rootOrigin), w.replicas[1].Seq(rootOrigin)
 		carried := 0
 		if pack := ahead.PackSince(behind.Tips()); pack != nil {
-			for _, r := range must(decodePack(pack)).sections[0].runs {
-				if r.form != formExternal {
-					carried += r.len()
-				}
-			}
+			carried = opsIn(pack)
 		}
 		if lacking := int(ahead.newest() - behind.newest()); carried != lacking {
 			w.t.Fatalf("the pack has %d ops, where %d are lacking", carried, lacking)
 		}
 	})
+}
+
+// Packs arrive here between local edits, which the worlds above take at once.
+func TestTakeLocalHoldsEachLocalOpOnce(t *testing.T) {
+	forSeeds(t, 50, func(w *world) {
+		stores := []*Store{NewStore(), NewStore()}
+		var packs [][]byte
+		take := func(s *Store) {
+			if pack, _ := s.TakeLocal(); pack != nil {
+				packs = append(packs, pack)
+			}
+		}
+		for i := range 60 {
+			switch s, n := pick(w, stores), w.IntN(8); {
+			case n == 0:
+				take(s)
+			case n < 4 && len(packs) > 0:
+				mustApply(w.t, s, pick(w, packs))
+			default:
+				seq := s.Seq(rootOrigin)
+				seq.InsertText(seq.Len(), string(rune('A'+i))+"ok")
+				seq.Remove(w.IntN(seq.Len()), w.IntN(2))
+			}
+		}
+		take(stores[0])
+		take(stores[1])
+		fresh, carried := NewStore(), 0
+		for _, pack := range packs {
+			carried += opsIn(pack)
+			mustApply(w.t, fresh, pack)
+			mustApply(w.t, stores[0], pack)
+		}
+		if held := int(fresh.Seq(rootOrigin).newest()); carried != held {
+			w.t.Fatalf("the packs carry %d ops, of %d", carried, held)
+		}
+		sameOps(w.t, stores[0], fresh)
+	})
+}
+
+func opsIn(pack []byte) (n int) {
+	for _, r := range must(decodePack(pack)).sections[0].runs {
+		if r.form != formExternal {
+			n += r.len()
+		}
+	}
+	return n
 }
 
 func TestShowingNeedsNoIDs(t *testing.T) {
@@ -207,6 +250,27 @@ func TestParkingIsGivenBack(t *testing.T) {
 	}
 	if sameOps(t, from, s); s.room != defaultParking {
 		t.Fatalf("%d bytes are still held", defaultParking-s.room)
+	}
+}
+
+// An external of several ops is found by following anchors, which a Remove lacks.
+func TestExternalThatLeadsNowhereIsInert(t *testing.T) {
+	from := NewStore()
+	text := from.Seq(rootOrigin)
+	text.InsertText(0, "abc")
+	text.Remove(2, 1)
+	var e encoder
+	e.begin(text.Object(), 1, 1)
+	e.external(span{1, 4}, &text.Tips()[0])
+	e.op(&op{head: head{form: formRemove}, set: []span{{1, 4}}}, e.next)
+	forged := seal(&e.columns, e.weight, quickly)
+	for _, packs := range [][][]byte{{forged, from.Pack()}, {from.Pack(), forged}} {
+		s := NewStore()
+		mustApply(t, s, packs[0])
+		mustApply(t, s, packs[1])
+		if sameOps(t, from, s); s.Parked() > 0 || s.room != defaultParking {
+			t.Errorf("%d ops are still parked", s.Parked())
+		}
 	}
 }
 

@@ -119,6 +119,24 @@ func TestCursorFollowsItsElement(t *testing.T) {
 	}
 }
 
+func TestPositionsOutOfRangePanicAndChangeNothing(t *testing.T) {
+	seq := NewStore().Seq(rootOrigin)
+	seq.InsertText(0, "ab")
+	for i, call := range []func(){
+		func() { seq.InsertText(3, "x") }, func() { seq.Insert(-1, Int(1)) }, func() { seq.Remove(1, 2) },
+		func() { seq.Remove(1, -1) }, func() { seq.Move(0, 2) }, func() { seq.At(2) }, func() { seq.Mark(1, 1, Int(1), Int(1)) },
+	} {
+		func() {
+			defer func() {
+				if _, ok := recover().(rangeError); !ok || seq.Text() != "ab" || seq.newest() != 2 {
+					t.Errorf("call %d gave no range error, or left %q", i, seq.Text())
+				}
+			}()
+			call()
+		}()
+	}
+}
+
 func TestKvHistory(t *testing.T) {
 	kv := NewStore().Kv(rootOrigin)
 	a, b := String("a"), String("b")
@@ -152,6 +170,11 @@ func TestValuesRoundTrip(t *testing.T) {
 		if got := loaded.Kv(rootOrigin).Get(v)[0].Value; got != v || got.String() != want {
 			t.Errorf("%s came back as %v", want, got)
 		}
+	}
+	raw, _ := Bytes([]byte("oak")).AsBytes()
+	word, _ := String("ash").AsString()
+	if _, ok := String("elm").AsBytes(); ok || string(raw) != "oak" || word != "ash" {
+		t.Errorf("payloads %q and %q; a string is taken for bytes: %v", raw, word, ok)
 	}
 	for _, enc := range []string{"\x00x", "\x01\x02", "\x02\x80\x00", "\x03ab", "\x03\xff", "\x06short", "\x84\x00padded"} {
 		if v, ok := parseValue(enc); ok {

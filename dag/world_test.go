@@ -241,6 +241,9 @@ func (w *world) checkChanges(before, after modelStore, changes Changes, remote b
 		if !reflect.DeepEqual(was.Placement, now.Placement) && !slices.Contains(changes.Placed, name) {
 			w.t.Fatalf("%v went from %v to %v unreported", name, was.Placement, now.Placement)
 		}
+		if slices.Contains(changes.Placed, name) && !slices.Contains(changes.Objects(), name) {
+			w.t.Fatalf("%v is not among the report's objects", name)
+		}
 		var edit Edit
 		i := slices.IndexFunc(changes.Edited, func(e Edit) bool { return e.Object == name })
 		if i >= 0 {
