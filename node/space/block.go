@@ -39,7 +39,7 @@ type Block struct {
 	Data   []byte
 }
 
-// PutBlocks stores blocks durably, with one sync for the lot. Every member may
+// PutBlocks stores blocks durably, with about one sync a MiB. Every member may
 // then fetch them.
 func (s *Space) PutBlocks(list []Block) error {
 	for _, b := range list {

@@ -67,12 +67,23 @@ func marshal(record any) []byte {
 	return b
 }
 
-// write makes entries durable, with one sync unless there are thousands. It
-// need not be atomic: callers put a record after what it refers to.
+// write makes entries durable, with one sync for each maxWrite bytes. It need
+// not be atomic: callers put a record after what it refers to.
 func (d disk) write(entries ...entry) error {
-	if len(entries) == 0 {
-		return nil
+	for len(entries) > 0 {
+		n, size := 1, len(entries[0].value)
+		for ; n < len(entries) && size+len(entries[n].value) <= maxWrite; n++ {
+			size += len(entries[n].value)
+		}
+		if err := d.commit(entries[:n]); err != nil {
+			return err
+		}
+		entries = entries[n:]
 	}
+	return nil
+}
+
+func (d disk) commit(entries []entry) error {
 	ctx := context.Background()
 	batch, err := d.data.Batch(ctx)
 	if err != nil {

@@ -8,6 +8,10 @@ const (
 	// MaxChunk bounds a block that is served from outside the space's store.
 	MaxChunk = 1 << 20
 
+	// maxWrite bounds the values of one write, unless it is a single one. The
+	// datastore copies a write into a buffer that it grows by doubling.
+	maxWrite = 900 << 10
+
 	// maxMessage bounds a frame on a link. A message is closed once it holds
 	// half of that, which leaves room for the largest certificate.
 	maxMessage = 1 << 20
