@@ -1,7 +1,6 @@
 package folder
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -26,8 +25,9 @@ type assembly struct {
 	targets   map[space.Digest][]target
 	buf       []byte
 
-	mu    sync.Mutex
-	store []space.Block
+	memory arena
+	mu     sync.Mutex
+	store  []space.Block
 }
 
 // A target is where a chunk belongs.
@@ -39,6 +39,7 @@ type target struct {
 
 func (t *transfers) run(ctx context.Context, batch []*job) {
 	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
+	defer a.memory.free()
 	for _, j := range batch {
 		j.err = a.plan(ctx, j)
 	}
@@ -158,8 +159,9 @@ func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored
 	for _, at := range targets {
 		if !stored && (at.job.form != formBinary || at.job.blocks != nil) {
 			stored = true
+			kept := append(a.memory.take(len(data))[:0], data...)
 			a.mu.Lock()
-			a.store = append(a.store, space.Block{Digest: d, Data: bytes.Clone(data)})
+			a.store = append(a.store, space.Block{Digest: d, Data: kept})
 			a.mu.Unlock()
 		}
 		a.write(at, data)

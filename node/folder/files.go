@@ -53,7 +53,9 @@ func (p *pass) verify(e *entry) (*disk.Dir, error) {
 		return nil, errBeingWritten // what it wrote next would go to a file with no name
 	}
 	if e.Racy {
-		if r, err := readFile(p.ctx, file, e.Stat); err != nil {
+		var memory arena
+		defer memory.free()
+		if r, err := readFile(p.ctx, file, e.Stat, &memory); err != nil {
 			return nil, err
 		} else if !r.content.equal(e.Content) {
 			return nil, errChanged

@@ -97,8 +97,8 @@ func (m *model) path(n *node) (string, bool) {
 type model struct {
 	nodes    map[dag.ID]*node
 	root     *node
-	detached *node   // no op made it; it is shown while it is needed
-	dirty    []*node // in the order in which they changed
+	detached *node // no op made it; it is shown while it is needed
+	dirty    []*node
 }
 
 func newModel(origin dag.ID) *model {
@@ -127,6 +127,20 @@ func (m *model) soil(nodes ...*node) {
 			m.dirty = append(m.dirty, n)
 		}
 	}
+}
+
+// takeDirty groups the dirty nodes by directory, so that each is opened once.
+func (m *model) takeDirty() (groups [][]*node) {
+	group := map[*node]int{}
+	for _, n := range m.dirty {
+		i, ok := group[n.parent]
+		if !ok {
+			i, group[n.parent], groups = len(groups), len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], n)
+	}
+	m.dirty = nil
+	return groups
 }
 
 func (m *model) soilChildren(n *node) {

@@ -37,13 +37,24 @@ type reading struct {
 
 // readAll reads a batch on every core.
 func (s *scan) readAll(batch []*sighting) {
-	var next atomic.Int64
+	// Files are taken in runs, since neighbours share a directory.
+	var taken atomic.Int64
+	run := min(16, len(batch)/fewFiles+1)
+	next := func(yield func(*sighting) bool) {
+		for {
+			end := int(taken.Add(int64(run)))
+			for i := end - run; i < end; i++ {
+				if i >= len(batch) || !yield(batch[i]) {
+					return
+				}
+			}
+		}
+	}
 	work := func() {
 		var dir *entry
 		var d *disk.Dir
 		var err error
-		for i := int(next.Add(1)) - 1; i < len(batch); i = int(next.Add(1)) - 1 {
-			f := batch[i]
+		for f := range next {
 			if e := f.entry; f.wait > 0 {
 				continue
 			} else if e != nil && e.moved && !e.Racy && f.stat.Renamed(e.Stat) {
@@ -58,7 +69,7 @@ func (s *scan) readAll(batch []*sighting) {
 				d, err = openEntry(s.root, dir)
 			}
 			if f.err = err; err == nil {
-				f.err = f.read(s.ctx, d)
+				f.err = f.read(s.ctx, d, &s.memory)
 			}
 		}
 		if d != nil {
@@ -73,7 +84,7 @@ func (s *scan) readAll(batch []*sighting) {
 	others.Wait()
 }
 
-func (f *sighting) read(ctx context.Context, d *disk.Dir) error {
+func (f *sighting) read(ctx context.Context, d *disk.Dir, memory *arena) error {
 	if f.stat.Kind == disk.Link {
 		target, err := d.Readlink(f.name)
 		f.form = formLink
@@ -91,7 +102,7 @@ func (f *sighting) read(ctx context.Context, d *disk.Dir) error {
 	if f.wait = f.unsettled(file); f.wait > 0 {
 		return nil
 	}
-	f.reading, err = readFile(ctx, file, f.stat)
+	f.reading, err = readFile(ctx, file, f.stat, memory)
 	return err
 }
 
@@ -128,12 +139,12 @@ func (f *sighting) unsettled(file *os.File) time.Duration {
 }
 
 // readFile fails with errChanged unless the file is as stat says from start to end.
-func readFile(ctx context.Context, file *os.File, stat disk.Stat) (r reading, err error) {
+func readFile(ctx context.Context, file *os.File, stat disk.Stat, memory *arena) (r reading, err error) {
 	r.racy = stat.Racy(time.Now())
 	if stat.Size > maxText {
 		r.content, r.blocks, err = cutFile(file, stat.Size, ctx.Err)
 	} else {
-		data := make([]byte, stat.Size)
+		data := memory.take(int(stat.Size))
 		_, err = file.ReadAt(data, 0)
 		r.content, r.blocks = cut(data)
 		if utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 {

@@ -58,6 +58,8 @@ func (s *scan) record() error {
 		if err := s.commit(changes, blocks); err != nil {
 			return err
 		}
+		s.memory.free()
+		clear(files[:n])
 		files = files[n:]
 	}
 	return nil

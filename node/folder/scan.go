@@ -3,7 +3,9 @@ package folder
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +28,7 @@ type scan struct {
 	seen   map[slot]bool
 	dirs   []*entry // created or moved, parents first
 	files  []*sighting
+	memory arena                  // of the batch that is being read
 	past   map[formerName][]*node // while joining
 }
 
@@ -71,7 +74,7 @@ func (m *mirror) scan() error {
 			delete(m.due, p)
 			m.report.scanned(p, nil)
 		}
-		for p := range paths {
+		for _, p := range slices.Sorted(maps.Keys(paths)) {
 			s.lookAt(p)
 		}
 	}

@@ -35,11 +35,15 @@ func (m *mirror) write() error {
 		}
 	}
 	p.retry()
-	for i := 0; i < len(m.model.dirty) && m.ctx.Err() == nil; i++ { // settling one may soil others
-		m.trimDirs()
-		p.settle(m.model.dirty[i])
+	for len(m.model.dirty) > 0 { // settling one may soil others
+		for _, siblings := range m.model.takeDirty() {
+			for _, n := range siblings {
+				if m.trimDirs(); m.ctx.Err() == nil {
+					p.settle(n)
+				}
+			}
+		}
 	}
-	m.model.dirty = nil
 	p.removeHusks()
 	return p.flush()
 }
