@@ -52,9 +52,11 @@ func (o owner) syncs(dir string) bool {
 // make the same check, so it serves only to refuse before a home is made.
 func CheckDir(home, dir string) error {
 	home, err := realPath(home)
-	if err == nil {
-		_, err = checkDir(home, dir, nil)
+	if err != nil {
+		return err
 	}
+	r, _, _ := readRecord(home) // Open reports one that is there and cannot be read.
+	_, err = checkDir(home, dir, r.Folders)
 	return err
 }
 

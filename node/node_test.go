@@ -175,4 +175,8 @@ func TestACopyOfASharedFolderCanBeSharedAsAnother(t *testing.T) {
 	if another.ID() == original.ID() || len(n.Folders()) != 2 {
 		t.Error("the copy was taken for the original")
 	}
+
+	// A copy that is dropped into a folder does not keep that folder from being shared again.
+	check(t, os.CopyFS(filepath.Join(dir, "nested"), os.DirFS(original.Path())))
+	check(t, CheckDir(n.Home(), dir))
 }
