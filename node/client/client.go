@@ -8,6 +8,7 @@
 //   - A floor is durable before anything that rests on it is reported, be it a refusal.
 //   - A mutation is durable before it is sent, and no other is sent until it is settled or fenced.
 //     So it runs at most once, whatever is lost and whoever is killed.
+//   - An epoch is entered only by a complete handover whose history extends the floor.
 //   - Time comes from the committee and the boot clock, never from the device's wall clock.
 //
 // A client runs no goroutine between calls.

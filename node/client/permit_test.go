@@ -30,6 +30,14 @@ func TestAPermitIsForOneChallengeOnce(t *testing.T) {
 	must(n.founder.Accept(ctx, challenge, answer))(t)
 	is(t, failure(n.founder.Accept(ctx, challenge, answer)), ErrUsed)
 
+	consent := wire.Digest{7}
+	challenge = must(n.founder.ChallengeWithConsent(ctx, holder.Key(), access, &consent))(t)
+	consented := must(holder.Authorise(ctx, challenge.Bytes, n.founder.Key(), access))(t)
+	must(n.founder.Accept(ctx, challenge, consented.Bytes))(t)
+	if terms := challenge.issued.Record; *terms.Consent != consent || consented.RenewIn <= 0 || consented.RenewIn > 1750*time.Millisecond {
+		t.Errorf("the consent is %v, and the permit is to be renewed in %v", terms.Consent, consented.RenewIn)
+	}
+
 	challenge = must(n.founder.Challenge(ctx, holder.Key(), elsewhere))(t)
 	refused(t, failure(holder.Authorise(ctx, challenge.Bytes, n.founder.Key(), elsewhere)), wire.CodeNotMember)
 }

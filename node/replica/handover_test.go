@@ -190,6 +190,7 @@ func TestAHandoverSurvivesACrashAtEveryStep(t *testing.T) {
 func TestASuccessorInstallsNothingThatTheHandoffDoesNotProve(t *testing.T) {
 	m, ctx := newTeam(t), t.Context()
 	check(t, m.founder.publish(ctx, m.space))
+	// The history is fetched after the state, so in this order each attempt meets one lie.
 	lies := []func(wire.Answer) (wire.Answer, bool){
 		func(a wire.Answer) (wire.Answer, bool) {
 			c, is := a.(wire.CertifiedCheckpoint)
@@ -197,15 +198,15 @@ func TestASuccessorInstallsNothingThatTheHandoffDoesNotProve(t *testing.T) {
 			return c, is
 		},
 		func(a wire.Answer) (wire.Answer, bool) {
-			page, is := a.(wire.StatePage)
-			return wire.StatePage{Records: page.Records[min(1, len(page.Records)):]}, is
-		},
-		func(a wire.Answer) (wire.Answer, bool) {
 			page, is := a.(wire.HistoryPage)
 			if is {
 				page.Leaves[0][0]++
 			}
 			return page, is
+		},
+		func(a wire.Answer) (wire.Answer, bool) {
+			page, is := a.(wire.StatePage)
+			return wire.StatePage{Records: page.Records[min(1, len(page.Records)):]}, is
 		},
 	}
 	var mu sync.Mutex
