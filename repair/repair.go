@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
 )
 
@@ -32,6 +33,9 @@ type Protocol struct {
 	// Parent returns the object before this one in a chain, if there is one.
 	// Only Chain needs it.
 	Parent func(scope, data []byte) (Digest, bool)
+	// Admit, if set, says who may open a stream at all. Others are refused
+	// before they take one of the server's places.
+	Admit func(peer.ID) bool
 	// Upload and Download, if set, slow down the answers that this side sends
 	// and receives.
 	Upload, Download *Throttle

@@ -61,7 +61,7 @@ func (s *Server) Close() {
 	s.handlers.Wait()
 }
 
-func (s *Server) admit(from peer.ID) bool {
+func (s *Server) reserve(from peer.ID) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ctx.Err() != nil || s.total == maxStreams || s.streams[from] == maxStreamsPerPeer {
@@ -85,7 +85,13 @@ func (s *Server) release(from peer.ID) {
 
 func (s *Server) handle(stream network.Stream) {
 	from := stream.Conn().RemotePeer()
-	if !s.admit(from) {
+	if s.protocol.Admit != nil && !s.protocol.Admit(from) {
+		_ = stream.SetWriteDeadline(deadline(1))
+		_, _ = stream.Write([]byte{tagRefused})
+		_ = stream.Close()
+		return
+	}
+	if !s.reserve(from) {
 		_ = stream.Reset()
 		return
 	}

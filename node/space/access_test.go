@@ -93,6 +93,23 @@ func TestADeviceWithNoGrantGetsNoBlockAndNoName(t *testing.T) {
 	}
 }
 
+func TestIdleStreamsOfStrangersKeepNoMemberOut(t *testing.T) {
+	w := newWorld(t)
+	a, b, stranger := w.member("a", wire.Writer), w.member("b", wire.Reader), w.device("stranger")
+	a.linked(b)
+	b.stop()
+	p2ptest.Connect(t, stranger.host, a.host)
+	for range maxHandshakes {
+		stream := must(stranger.host.NewStream(w.ctx, a.host.ID(), peerProtocol))
+		must(stream.Write([]byte{0})) // a quarter of a frame's length
+	}
+	w.eventually("the strangers' places are taken", func() bool { return len(a.x.handshakes) == maxHandshakes })
+	b.boot()
+	if _, ok := b.puppet(a, w.id).until(func(m message) bool { return m.Welcome }); !ok {
+		t.Fatal("a member was not welcomed")
+	}
+}
+
 func TestAPermitForOneSpaceOpensNoBlockOfAnother(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)

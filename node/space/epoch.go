@@ -16,14 +16,16 @@ func (s *Space) recertify(pages []*client.Heads) {
 	defer s.mu.Unlock()
 	epoch := pages[0].Epoch
 	moved := epoch > s.roster.epoch
-	if !moved && s.authority.goal != nil {
-		return
-	}
 	for _, page := range pages {
 		for _, head := range page.Feeds {
-			if f := s.feeds[head.Author]; f != nil && f.head == head && !certifiedIn(epoch, f.certificate) {
+			f := s.feeds[head.Author]
+			if f == nil || f.head != head || f.checked > epoch {
+				continue
+			}
+			if !certifiedIn(epoch, f.certificate) {
 				f.certificate, moved = page.Bytes, true
 			}
+			f.checked = epoch + 1
 		}
 	}
 	if moved {

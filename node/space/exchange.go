@@ -67,6 +67,7 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	x.readAddresses()
 	x.watcher.Go(x.watch)
 	x.blocks = blockProtocol
+	x.blocks.Admit = x.knows
 	x.blocks.Upload, x.blocks.Download = new(repair.Throttle), new(repair.Throttle)
 	x.server = x.blocks.Serve(h, x.serve)
 	h.SetStreamHandler(peerProtocol, x.accept)
@@ -203,24 +204,34 @@ func (x *Exchange) serve(ctx context.Context, q repair.Query) ([]byte, error) {
 	return nil, errNoLink
 }
 
+// knows reports whether a peer is a fellow member of any space.
+func (x *Exchange) knows(id peer.ID) bool {
+	return slices.ContainsFunc(x.all(), func(s *Space) bool { return s.proven(id) })
+}
+
 // accept hands an incoming stream to the space that it names.
 func (x *Exchange) accept(stream network.Stream) {
-	select {
-	case x.handshakes <- struct{}{}:
-	default:
-		_ = stream.Reset()
-		return
+	// Strangers share a few places, and cannot take a member's.
+	leave := func() {}
+	if !x.knows(stream.Conn().RemotePeer()) {
+		select {
+		case x.handshakes <- struct{}{}:
+			leave = func() { <-x.handshakes }
+		default:
+			_ = stream.Reset()
+			return
+		}
 	}
 	l := x.greet(stream)
 	if l == nil {
-		<-x.handshakes
+		leave()
 		_ = stream.Reset()
 		return
 	}
 	defer l.space.workers.Done()
 	defer l.cancel()
 	err := l.admit()
-	<-x.handshakes
+	leave()
 	if err != nil {
 		l.space.log.Debug("a link was refused", "peer", l.device, "err", err)
 		return

@@ -18,6 +18,8 @@ type feed struct {
 	stored      uint64    // every body up to here is stored
 	applied     uint64
 
+	// checked is the first epoch in which certificate has yet to be looked at.
+	checked wire.Epoch
 	// proven is the last offer whose certificate was checked. Every member
 	// relays the same one.
 	proven offer
@@ -68,7 +70,7 @@ func (f *feed) extend(chain []wire.FeedHeader, certificate []byte) {
 	if len(chain) > 0 {
 		last := chain[len(chain)-1]
 		f.head, f.header, f.certificate = last.Head(), wire.MustEncode(last), certificate
-		f.certified = max(f.certified, last.Seq)
+		f.certified, f.checked = max(f.certified, last.Seq), 0
 	}
 }
 

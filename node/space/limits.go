@@ -21,7 +21,7 @@ const (
 	maxHandshake = 64 << 10
 	// maxFeeds bounds the feeds that a peer may tell of, and a body may name.
 	maxFeeds = 1 << 16
-	// maxHandshakes bounds the streams whose peer has yet to be proven.
+	// maxHandshakes bounds the links that strangers are trying to make.
 	maxHandshakes = 64
 	// maxTopics bounds the subscriptions in one gossipsub message.
 	maxTopics = 1024
