@@ -52,7 +52,12 @@ type entry struct {
 	value []byte
 }
 
-func (d disk) entry(t table, name, value []byte) entry { return entry{d.key(t, name), value} }
+func (d disk) entry(t table, name, value []byte) entry {
+	if t == blocks && value != nil {
+		value = compress(value)
+	}
+	return entry{d.key(t, name), value}
+}
 
 func (d disk) record(t table, name []byte, record any) entry {
 	return d.entry(t, name, marshal(record))
@@ -106,6 +111,9 @@ func (d disk) commit(entries []entry) error {
 // read returns the object that a digest names, if it is there and whole.
 func (d disk) read(t table, digest [32]byte) ([]byte, bool) {
 	data, err := d.data.Get(context.Background(), d.key(t, digest[:]))
+	if err == nil && t == blocks {
+		data, err = expand(data)
+	}
 	return data, err == nil && names(t, digest, data)
 }
 
