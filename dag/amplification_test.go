@@ -216,6 +216,14 @@ var attacks = []attack{
 		}
 		return frozenAt(x, atom, n/2+1)
 	}},
+	{"forks-advancing-in-turn", func(s *script, n int) func(*Store) bool {
+		x, atom, agreed := s.placed()
+		heads := slices.Repeat([]ID{agreed}, n/4)
+		for i := range n {
+			heads[i%len(heads)] = s.place(x, nonce(i), heads[i%len(heads)])
+		}
+		return frozenAt(x, atom, n/4)
+	}},
 	{"ladder-of-merges", func(s *script, n int) func(*Store) bool {
 		x, atom, top := s.placed()
 		rung := []ID{top}

@@ -85,7 +85,7 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 		}
 	}
 	err = s.park(data, p, waiting)
-	for i := 0; i < len(s.arrivals); i++ {
+	for i := range s.arrivals {
 		s.arrivals[i].wake()
 	}
 	return s.report(nil), err

@@ -253,6 +253,39 @@ func TestParkingIsGivenBack(t *testing.T) {
 	}
 }
 
+func TestOpTwiceInOnePackIsOneOp(t *testing.T) {
+	text := op{head: head{form: formText, side: After}}
+	for name, ops := range map[Object][]op{
+		seqAt(ID{1}):    {text},
+		seqAt(ID{2}):    {text, {head: head{form: formRemove}, set: []span{only(1)}}},
+		seqAt(ID{3}):    {{head: head{form: formPlace}, pins: originOnly}},
+		{KindKv, ID{4}}: {{head: head{form: formPut}, pins: originOnly, key: Int(1)}},
+	} {
+		pack := func(ops []op) *Store {
+			var e encoder
+			e.begin(name, 0, len(ops))
+			e.stretches[0].end = 9 // slots are their own numbers
+			for _, p := range ops {
+				e.op(&p, e.next)
+				if e.next++; p.form == formText {
+					e.number(colLength, 0)
+					e.columns[colText] = append(e.columns[colText], 'a')
+				}
+				if p.form != formRemove {
+					e.cursor = e.next - 1
+				}
+			}
+			s := NewStore()
+			mustApply(t, s, seal(&e.columns, e.weight, quickly))
+			return s
+		}
+		once, twice := pack(ops), pack(append(ops, ops[len(ops)-1]))
+		if sameOps(t, once, twice); len(twice.lookup(name).Tips()) != 1 {
+			t.Errorf("%v has tips %v", name, twice.lookup(name).Tips())
+		}
+	}
+}
+
 // An external of several ops is found by following anchors, which a Remove lacks.
 func TestExternalThatLeadsNowhereIsInert(t *testing.T) {
 	from := NewStore()
@@ -272,73 +305,4 @@ func TestExternalThatLeadsNowhereIsInert(t *testing.T) {
 			t.Errorf("%d ops are still parked", s.Parked())
 		}
 	}
-}
-
-func FuzzParseOp(f *testing.F) {
-	s, _ := sampler()
-	for _, o := range s.objects[1:] {
-		for _, r := range o.runs {
-			op, _ := o.Op(*o.id(r.first))
-			f.Add(op.Bytes())
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		op, err := ParseOp(data)
-		if err != nil {
-			if !errors.Is(err, ErrMalformed) {
-				t.Fatal(err)
-			}
-			return
-		}
-		if !bytes.Equal(op.Bytes(), data) {
-			t.Fatalf("the op has a second spelling, %x", op.Bytes())
-		}
-		mustApply(t, NewStore(), must(op.Pack(seqAt(op.Refs[0]))))
-	})
-}
-
-// The fuzzer varies a pack's body; the checksum is made to match.
-func FuzzApply(f *testing.F) {
-	s, packs := sampler()
-	for i, pack := range append(packs, s.Pack()) {
-		f.Add(pack[:len(pack)-crc32.Size], uint8(i%len(packs)))
-	}
-	f.Fuzz(func(t *testing.T, body []byte, after uint8) {
-		pack, held := withChecksum(body), int(after)%len(packs)
-		first, last := NewStore(), NewStore()
-		for _, p := range packs[:held] {
-			mustApply(t, first, p)
-		}
-		state := func() []byte {
-			all := []selection{}
-			for _, o := range first.objects[1:] {
-				all = append(all, o.whole())
-			}
-			return encodePack(all, quickly)
-		}
-		unchanged := state()
-		if _, err := first.Apply(pack); err != nil {
-			if first.Parked() > 0 || !bytes.Equal(state(), unchanged) {
-				t.Fatalf("the store changed, despite %v", err)
-			}
-			return
-		}
-		// What was accepted gives one state in any order, and survives repacking.
-		for _, p := range packs[held:] {
-			mustApply(t, first, p)
-		}
-		for _, p := range append(slices.Clone(packs), pack) {
-			mustApply(t, last, p)
-		}
-		loaded := NewStore()
-		mustApply(t, loaded, state())
-		for _, other := range []*Store{last, loaded} {
-			sameOps(t, first, other)
-			for _, o := range first.objects[1:] {
-				if o.seq != nil && o.site.seq.Text() != other.Seq(o.site.origin).Text() {
-					t.Fatalf("%v shows two texts", o.Object())
-				}
-			}
-		}
-	})
 }

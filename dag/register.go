@@ -40,8 +40,8 @@ type entry struct {
 	witness     bool // a head that the contest rests on
 }
 
-// A contest caches the first step of the freeze walk. Its witnesses are the heads
-// that alone give common; while they stay heads, a new op can only lower it, so a
+// A contest caches the first step of the freeze walk. Its witnesses are two or more
+// heads that alone give common; while they stay heads, a new op can only lower it, so a
 // writer who forks a register n times costs n small steps.
 type contest struct {
 	common []entryNumber // what every head overwrites, descending
@@ -54,7 +54,7 @@ func (g *register) add(s slot, overwrites []span) {
 	if len(g.entries) == 0 {
 		g.entries = append(g.entries, entry{overwritten: true})
 	}
-	edges := make([]entryNumber, 0, 4)
+	edges, witnesses := make([]entryNumber, 0, 4), 0
 	for _, sp := range overwrites {
 		for i := g.search(max(sp.first, 1)); int(i) < len(g.entries) && g.entries[i].slot < sp.end; i++ {
 			edges = append(edges, i)
@@ -62,7 +62,7 @@ func (g *register) add(s slot, overwrites []span) {
 				e.overwritten = true
 				g.count--
 				if e.witness {
-					g.forks.contest = nil
+					witnesses++
 				}
 			}
 		}
@@ -70,6 +70,10 @@ func (g *register) add(s slot, overwrites []span) {
 	e, last := entry{slot: s}, entryNumber(len(g.entries)-1)
 	if edges = g.prune(edges); len(edges) > 0 {
 		e.parent[0], e.merges = edges[0], len(edges) > 1
+	}
+	// An op that only goes on from a witness adds nothing that the other witnesses have.
+	if e.witness = witnesses == 1 && !e.merges; witnesses > 0 && !e.witness {
+		g.forks.contest = nil
 	}
 	if g.forks == nil && (e.merges || g.count > 0) {
 		g.forks = &forks{merges: make(map[entryNumber][]entryNumber)}
@@ -153,26 +157,27 @@ func (g *register) agreed() entryNumber {
 	if g.count == 1 {
 		return entryNumber(len(g.entries) - 1)
 	}
-	c := g.forks.contest
-	var fresh []entryNumber
+	c, lowered := g.forks.contest, false
+	take := func(head entryNumber) (lowers bool) {
+		c.common, lowers = g.fold(c.common, head)
+		lowered = lowered || lowers
+		return lowers
+	}
 	if c == nil {
-		c, fresh = new(contest), slices.Collect(g.heads)
-	} else {
-		for e := c.seen; int(e) < len(g.entries); e++ {
-			fresh = append(fresh, e)
+		c = &contest{seen: entryNumber(len(g.entries))}
+		for i, head := range slices.Collect(g.heads) {
+			g.entries[head].witness = take(head) || i < 2
 		}
 	}
-	lowered := false
-	for _, head := range fresh {
-		if e := &g.entries[head]; !e.overwritten {
-			c.common, e.witness = g.fold(c.common, head)
-			lowered = lowered || e.witness
+	for ; int(c.seen) < len(g.entries); c.seen++ {
+		if e := &g.entries[c.seen]; !e.overwritten && take(c.seen) {
+			e.witness = true
 		}
 	}
 	if lowered {
 		c.agreed = g.narrow(c.common)
 	}
-	c.seen, g.forks.contest = entryNumber(len(g.entries)), c
+	g.forks.contest = c
 	return c.agreed
 }
 
