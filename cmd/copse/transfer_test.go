@@ -77,3 +77,42 @@ func TestARevocationEndsALargeDownload(t *testing.T) {
 		t.Error("it has a file that was published after its revocation")
 	}
 }
+
+// slowly starts a device whose downloads are limited, and waits until it has the start of the folder.
+func (d *device) slowly(name string, limit string, remaining int64) *device {
+	d.t.Helper()
+	joiner := newDevice(d.t, name)
+	joiner.serve("join", d.invite(), joiner.dir, "--name", name, "--max-download", limit)
+	eventually(d.t, func() error {
+		if f := joiner.folder(); f.BytesRemaining == 0 || f.BytesRemaining > remaining {
+			return fmt.Errorf("%d bytes remain", f.BytesRemaining)
+		}
+		return nil
+	})
+	return joiner
+}
+
+func TestALargeFileComesFromSeveralPeersAndResumes(t *testing.T) {
+	t.Parallel()
+	const size = 48 << 20
+	ana := newDevice(t, "ana")
+	ana.write(files{"note": ""})
+	check(t, rig.WriteRandom(ana.path("large"), size, 1))
+	ana.share()
+	ben := ana.admit("ben")
+
+	cleo := ana.slowly("cleo", "8MiB", size*2/3)
+	cleo.kill()
+	cleo.holds(files{"note": ""})
+	before := []int64{ana.folder().BytesSent, ben.folder().BytesSent}
+	cleo.serve("run", "--max-download", "32MiB")
+	meet(cleo, ana)
+	if got := cleo.folder().BytesReceived; got > size*3/4 {
+		t.Errorf("%d of %d bytes were fetched after the restart", got, size)
+	}
+	for i, d := range []*device{ana, ben} {
+		if sent := d.folder().BytesSent - before[i]; sent < 1<<20 {
+			t.Errorf("%s sent only %d bytes", d.name, sent)
+		}
+	}
+}

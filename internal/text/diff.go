@@ -58,4 +58,3 @@ func (g gap) wholeLines(a, b []string) gap {
 	}
 	return g
 }
-

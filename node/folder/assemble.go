@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"syscall"
 
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
@@ -71,6 +72,9 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 		}
 		if j.err == nil {
 			j.err = flushed
+		}
+		if j.err != nil && j.blocks == nil && (!j.large() || errors.Is(j.err, syscall.ENOSPC)) {
+			_ = t.staging.Remove(j.name) // the room is for the files that fit; a sweep takes what is left
 		}
 		j.file, j.chunks, j.data = nil, nil, nil
 	}
@@ -159,7 +163,8 @@ func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored
 	for _, at := range targets {
 		if !stored && (at.job.form != formBinary || at.job.blocks != nil) {
 			stored = true
-			kept := append(a.memory.take(len(data))[:0], data...)
+			kept := a.memory.take(len(data))
+			copy(kept, data)
 			a.mu.Lock()
 			a.store = append(a.store, space.Block{Digest: d, Data: kept})
 			a.mu.Unlock()

@@ -108,9 +108,7 @@ func (f *Folder) run(ctx context.Context) {
 		if errors.Is(err, errReopen) {
 			continue
 		}
-		if was := f.set(nil, err); was == nil || was.Error() != err.Error() {
-			f.config.Log.Warn("folder stopped", "path", f.config.Path, "cause", err)
-		}
+		f.set(nil, err)
 		for _, r := range pending {
 			r.answer <- err
 		}
@@ -125,11 +123,13 @@ func (f *Folder) run(ctx context.Context) {
 	}
 }
 
-func (f *Folder) set(m *mirror, stopped error) (was error) {
+func (f *Folder) set(m *mirror, stopped error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	was, f.mirror, f.stopped = f.stopped, m, stopped
-	return was
+	if stopped != nil && (f.stopped == nil || f.stopped.Error() != stopped.Error()) {
+		f.config.Log.Warn("folder stopped", "path", f.config.Path, "cause", stopped)
+	}
+	f.mirror, f.stopped = m, stopped
 }
 
 func (f *Folder) current() (*mirror, error) {

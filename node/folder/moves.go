@@ -16,7 +16,7 @@ import (
 // and a file renamed to a backup's name, with a new one in its place, was saved.
 func (s *scan) followRenames() {
 	moves := map[*entry]*sighting{}
-	for i := 0; i < len(s.files); i++ { // looking at the old name may add to them
+	for i := 0; i < len(s.files); i++ { //nolint:intrange // looking at the old name may add to them
 		f := s.files[i]
 		known := s.index.byID[f.stat.ID]
 		if known != nil && known != f.entry && moves[known] == nil && f.couldBe(known) && s.left(known) {

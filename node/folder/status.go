@@ -43,7 +43,7 @@ func (f *Folder) Status() Status {
 }
 
 // unreadable marks a problem that keeps a local change from being published.
-type unreadable struct{ error } //nolint:errname // a marker around an error
+type unreadable struct{ error }
 
 type problem struct {
 	path  string
