@@ -2,8 +2,8 @@
 // package os lacks: a file's lasting identity, renames that never clobber, and
 // flushing many files at once.
 //
-// Every call names one element inside an open directory, and every directory
-// is reached through an os.Root, so no name can lead outside the folder.
+// Every directory is reached through an os.Root, and the calls that bypass it take
+// one element of a path, so no name can lead outside the folder.
 package disk
 
 import (

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,9 +27,9 @@ func StatFile(f *os.File) (Stat, error) { return statx(f, "", unix.AT_EMPTY_PATH
 
 func statx(at *os.File, name string, flags int) (Stat, error) {
 	var x unix.Statx_t
-	err := uninterrupted(func() error {
+	err := inDirectory(func() error {
 		return unix.Statx(int(at.Fd()), name, flags, unix.STATX_BASIC_STATS|unix.STATX_BTIME, &x)
-	})
+	}, name)
 	if err != nil {
 		return Stat{}, &fs.PathError{Op: "stat", Path: name, Err: err}
 	}
@@ -64,10 +65,10 @@ func (d *Dir) Write(name string, perm fs.FileMode) (*os.File, error) {
 
 func (d *Dir) open(name string, flags int, perm fs.FileMode) (*os.File, error) {
 	var fd int
-	err := uninterrupted(func() (err error) {
+	err := inDirectory(func() (err error) {
 		fd, err = unix.Openat(int(d.file.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, uint32(perm))
 		return err
-	})
+	}, name)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
@@ -96,9 +97,9 @@ func Swap(from *Dir, name string, to *Dir, target string) error {
 
 // rename fails with EINVAL on a file system that lacks the flag, as NFS does.
 func rename(from *Dir, name string, to *Dir, newName string, flag uint) error {
-	err := uninterrupted(func() error {
+	err := inDirectory(func() error {
 		return unix.Renameat2(int(from.file.Fd()), name, int(to.file.Fd()), newName, flag)
-	})
+	}, name, newName)
 	if err != nil {
 		return &os.LinkError{Op: "rename", Old: name, New: newName, Err: err}
 	}
@@ -141,7 +142,13 @@ func Writers(f *os.File) Use {
 	return Unknown
 }
 
-func uninterrupted(call func() error) error {
+// inDirectory makes a call that os.Root does not guard, unless a name would lead out of its directory.
+func inDirectory(call func() error, names ...string) error {
+	for _, name := range names {
+		if name == ".." || strings.Contains(name, "/") {
+			return fs.ErrInvalid
+		}
+	}
 	for {
 		if err := call(); !errors.Is(err, unix.EINTR) {
 			return err

@@ -41,6 +41,9 @@ func TestMoveNeverReplaces(t *testing.T) {
 				t.Errorf("moving onto a file: %v", err)
 			}
 			holds(t, d, "b", "b")
+			if err := move(d, "a", d, "../escaped"); err == nil {
+				t.Fatal("a file left the folder")
+			}
 			if err := move(d, "a", d, "c"); err != nil {
 				t.Fatal(err)
 			}
