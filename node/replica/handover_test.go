@@ -241,6 +241,53 @@ func TestASuccessorInstallsNothingThatTheHandoffDoesNotProve(t *testing.T) {
 	}
 }
 
+func TestAPushyAndSilentSourceDoesNotKeepItsTurn(t *testing.T) {
+	m := newTeam(t)
+	ctx, stop := context.WithCancel(t.Context())
+	signer := wire.GenerateSigner()
+	liar, token := p2ptest.Host(t, signer.PrivateKey()), m.founder.Token()
+	token.Ingresses = append(token.Ingresses, wire.Card{Key: signer.Key()})
+	next, cards := m.candidates(token)
+	succession, err := wire.NewSuccession(1, cards)
+	check(t, err)
+	var asked atomic.Int64
+	liar.SetStreamHandler(wire.RequestProtocol, func(s network.Stream) {
+		asked.Add(1)
+		<-ctx.Done()
+		_ = s.Reset()
+	})
+
+	var pushing sync.WaitGroup
+	defer pushing.Wait()
+	defer stop()
+	offer := wire.MustEncode(wire.HandoverCall{Handover: wire.Handover{From: token.Descriptor, Next: succession}})
+	for _, s := range next[:2] {
+		s.stop()
+		s.cfg = s.cfg.WithInstallPatience(300 * time.Millisecond)
+		s.start()
+		p2ptest.Connect(t, liar, s.cfg.Host)
+		stream, err := liar.NewStream(ctx, s.cfg.Host.ID(), wire.RequestProtocol)
+		check(t, err)
+		push := func() error {
+			if err := p2p.WriteFrame(stream, offer); err != nil {
+				return err
+			}
+			_, err := p2p.ReadFrame(stream, wire.MaxRecordBytes)
+			return err
+		}
+		for range 50 {
+			check(t, push())
+		}
+		pushing.Go(func() {
+			for ctx.Err() == nil && push() == nil {
+			}
+		})
+	}
+	if check(t, m.founder.ReplaceCommittee(ctx, cards)); asked.Load() == 0 {
+		t.Error("the liar never had a turn")
+	}
+}
+
 type wrongClock struct {
 	clock.Wall
 	ahead wire.Millis

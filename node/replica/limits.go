@@ -69,7 +69,9 @@ const (
 	minServedBytes       = 16 << 10
 	// minStateBudget is how much state a transfer takes on trust at first; see transfer.
 	minStateBudget = 32 << 20
-	// maxOffers bounds the callers that wait for a candidate to try their handoff.
+	// installPatience is how long one source has to serve a candidate at first. It doubles with the budget.
+	installPatience = 10 * time.Second
+	// maxOffers bounds the unknown callers that wait for a candidate to try their handoff.
 	maxOffers = 16
 )
 

@@ -24,7 +24,7 @@ type Operator struct {
 	cfg       Config
 	signer    wire.Signer
 	ingress   *Ingress
-	offers    chan wire.Key // callers that say they can serve a handoff
+	offers    *offers
 	installed atomic.Bool
 	replica   atomic.Pointer[Replica]
 
@@ -47,7 +47,7 @@ func Operate(cfg Config) (*Operator, error) {
 	if cfg.epochs, err = store.OpenEpochs(cfg.disk, cfg.Token); err != nil {
 		return nil, damage(err)
 	}
-	o := &Operator{cfg: cfg, signer: signer, offers: make(chan wire.Key, maxOffers), done: make(chan struct{})}
+	o := &Operator{cfg: cfg, signer: signer, offers: newOffers(), done: make(chan struct{})}
 	seated, err := o.seated()
 	if err != nil {
 		return nil, fmt.Errorf("replica in %s: %w", cfg.Dir, err)
@@ -133,11 +133,28 @@ func (o *Operator) open() error {
 	return err
 }
 
+// offer queues a caller. One that is not known may be a voter of an epoch that the token is too old
+// to show, and so matters only until the candidate has learnt of its nomination.
 func (o *Operator) offer(caller wire.Key) {
-	select {
-	case o.offers <- caller:
-	default: // it will call again
+	if known := o.isSource(caller); known || !o.nominated() {
+		o.offers.add(caller, known)
 	}
+}
+
+func (o *Operator) nominated() bool {
+	_, named := o.nomination(o.cfg.epochs.Chain())
+	return named
+}
+
+// isSource reports whether a key may serve the state: one of the two committees, or an ingress.
+func (o *Operator) isSource(key wire.Key) bool {
+	chain := o.cfg.epochs.Chain()
+	h, named := o.nomination(chain)
+	if !named {
+		h.From = chain.Latest().Descriptor
+	}
+	is := func(c wire.Card) bool { return c.Key == key }
+	return slices.Contains(h.From.Voters[:], key) || slices.ContainsFunc(h.Next.Cards[:], is) && named || slices.ContainsFunc(o.cfg.Token.Ingresses, is)
 }
 
 // readClock answers a TimeCall, by which an admin checks a candidate. It names no committee.

@@ -44,6 +44,8 @@ type Config struct {
 	verifier *wire.Verifier // shared within an embedded committee
 	disk     store.Disk     // in place of Dir's own
 	epochs   *store.Epochs  // likewise
+
+	installPatience time.Duration // in place of the usual
 }
 
 // A Replica is a running signer.

@@ -1,11 +1,11 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -25,15 +25,21 @@ func (o *Operator) succeed(ctx context.Context) error {
 	}
 	var budget stateBudget
 	for joined == nil {
-		select {
-		case source := <-o.offers:
-			if joined, err = o.installFrom(ctx, source, &budget); errors.Is(err, ErrQuarantined) {
-				return err
-			} else if err != nil && ctx.Err() == nil {
-				o.cfg.Log.Info("cannot take over yet", "from", source, "cause", err)
-			}
-		case <-ctx.Done():
-			return ctx.Err()
+		source, err := o.offers.next(ctx)
+		if err != nil {
+			return err
+		}
+		// Time is rationed as bytes are, so that a source cannot keep its turn by being slow.
+		attempt, cancel := context.WithTimeout(ctx, cmp.Or(o.cfg.installPatience, installPatience)<<budget.doublings)
+		joined, err = o.installFrom(attempt, source, budget.bytes())
+		if err != nil && (errors.Is(err, errOverBudget) || attempt.Err() != nil) {
+			ingresses := o.cfg.Token.Ingresses
+			budget.exceededBy(source, len(ingresses) == 1 && ingresses[0].Key == source) // an embedded committee has no second
+		}
+		if cancel(); errors.Is(err, ErrQuarantined) {
+			return err
+		} else if err != nil && ctx.Err() == nil {
+			o.cfg.Log.Info("cannot take over yet", "from", source, "cause", err)
 		}
 	}
 
@@ -78,7 +84,7 @@ func (o *Operator) nomination(chain *epoch.Chain) (wire.Handover, bool) {
 
 // installFrom returns the descriptor that the journal is then bound to. It has none, and no error,
 // if the source has only helped the chain along.
-func (o *Operator) installFrom(ctx context.Context, source wire.Key, budget *stateBudget) (*wire.Descriptor, error) {
+func (o *Operator) installFrom(ctx context.Context, source wire.Key, budget int) (*wire.Descriptor, error) {
 	from, network := peer.AddrInfo{ID: p2p.PeerID(source)}, o.cfg.Token.Descriptor.Network
 	fetch := func(ending wire.Epoch) error {
 		h, err := call[wire.Handover](ctx, o.cfg.Host, from, wire.EpochCall{Network: network, Epoch: ending})
@@ -97,8 +103,7 @@ func (o *Operator) installFrom(ctx context.Context, source wire.Key, budget *sta
 		}
 		return nil, nil
 	}
-	voter := h.From.Committee().Index(source) >= 0 || h.To().Committee().Index(source) >= 0
-	if !voter && !slices.ContainsFunc(o.cfg.Token.Ingresses, func(c wire.Card) bool { return c.Key == source }) {
+	if !o.isSource(source) {
 		return nil, nil
 	}
 	// Every replica holds the whole chain, for devices that have been away.
@@ -113,10 +118,7 @@ func (o *Operator) installFrom(ctx context.Context, source wire.Key, budget *sta
 	if err != nil {
 		return nil, err
 	}
-	state, err := in.state(base.Checkpoint, budget.bytes())
-	if errors.Is(err, errOverBudget) {
-		budget.exceededBy(source, !voter) // an embedded committee has no second source
-	}
+	state, err := in.state(base.Checkpoint, budget)
 	if err != nil {
 		return nil, err
 	}
