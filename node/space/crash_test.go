@@ -38,6 +38,27 @@ func TestACrashAtAnyWriteNeitherForksTheFeedNorLosesAnEdit(t *testing.T) {
 	w.member("b", wire.Reader).sees(acknowledged...)
 }
 
+func TestAnAuthorThatCrashesAfterSendingAChangeLearnsOfItFromAPeer(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Reader)
+	g := a.linked(b).gate
+	w.ok(a.remember())
+	a.saving.Lock() // The certificate cannot be saved.
+	w.ok(g.await(w.ctx))
+	a.put("sent")
+	w.eventually("b has the change", func() bool { return g.await(w.ctx) == nil && b.has("sent") })
+	a.data.failAfter(0)
+	a.saving.Unlock()
+	a.stop()
+
+	a.line.cut.Store(true)
+	a.start()
+	a.linked(b)
+	if status := a.Status(); status.Published != 1 || status.Unpublished != 0 || status.Stopped != nil {
+		t.Fatalf("after the restart: %+v", status)
+	}
+}
+
 func TestACrashAtAnyWriteOfAFetchResumes(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)

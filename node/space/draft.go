@@ -141,10 +141,17 @@ func (s *Space) adopt(head wire.Head, certificate []byte) error {
 	s.mu.Lock()
 	base := s.own.head.Seq
 	chain := s.draftHeaders(int(min(head.Seq-min(base, head.Seq), uint64(len(s.drafts)))))
-	s.mu.Unlock()
 	if len(chain) == 0 || chain[len(chain)-1].Head() != head {
+		s.mu.Unlock()
 		return nil
 	}
+	// The draft is durable and the committee has its head, so peers need not
+	// wait for the next sync.
+	if len(chain) == 1 && Digest(chain[0].Body) == s.latest.Digest {
+		s.early = feedNews{s.self, marks{Headers: head.Seq, Bodies: head.Seq}, certificate, wire.MustEncode(chain[0]), s.latest.Data}
+		s.signal()
+	}
+	s.mu.Unlock()
 	if err := s.advance(s.own, progress{chain: chain, certificate: certificate, from: base, stored: head.Seq}); err != nil {
 		return fmt.Errorf("save a published change: %w", err)
 	}

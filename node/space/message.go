@@ -73,7 +73,11 @@ func (l *link) news() (m message, ok bool) {
 	for author, f := range s.feeds {
 		last := l.told.feeds[author]
 		n := feedNews{Author: author, marks: marks{f.head.Seq, f.stored, s.holding[author]}}
-		if n.marks == last {
+		if f == s.own && l.takesEarly(last) {
+			m.Feeds, l.told.feeds[author] = append(m.Feeds, s.early), s.early.marks
+			continue
+		}
+		if n.marks == last || n.Headers < last.Headers {
 			continue
 		}
 		if n.Headers != last.Headers && n.Headers > l.offers[author].headers {
@@ -94,6 +98,14 @@ func (l *link) news() (m message, ok bool) {
 		m.Addresses, l.told.addresses = own, own
 	}
 	return m, m.Feeds != nil || m.Roster != nil || m.Addresses != nil
+}
+
+// takesEarly reports whether the peer can be sent this device's newest change
+// before its certificate is saved here: it must need nothing else. The caller holds mu.
+func (l *link) takesEarly(last marks) bool {
+	s := l.space
+	base, o := s.own.head.Seq, l.offers[s.self]
+	return s.early.Headers == base+1 && last.Headers == base && o.headers == base && o.stored == base && l.gate.open()
 }
 
 // latestBody returns the body of this device's head, if it may go with the news
@@ -121,7 +133,12 @@ func (l *link) hear(m message) error {
 	}
 	heads := make([]wire.Head, len(m.Feeds))
 	for i, n := range m.Feeds {
-		heads[i] = l.verify(n)
+		// A crash can leave a draft here whose change the peer already has.
+		if heads[i] = l.verify(n); heads[i].Author == l.space.self {
+			if err := l.space.adopt(heads[i], n.Certificate); err != nil {
+				return err
+			}
+		}
 	}
 
 	s := l.space

@@ -91,7 +91,8 @@ type Space struct {
 	own         *feed
 	drafts      []draft
 	nextDraft   uint64
-	latest      Block // the last body of at most maxInline bytes that was edited here
+	latest      Block    // the last body of at most maxInline bytes that was edited here
+	early       feedNews // of the change whose certificate is being saved
 	pulls       int
 	holding     vector
 	subscribers map[*Subscription]struct{}
