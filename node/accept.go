@@ -29,6 +29,9 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 			return nil, err
 		}
 		net, err := n.networkOf(ctx, token)
+		if errors.Is(err, client.ErrForked) {
+			net, err = n.abandonFork(token)
+		}
 		if err != nil {
 			return nil, err
 		}

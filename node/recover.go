@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
+	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -55,6 +57,12 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]
 		}
 
 		folders := slices.DeleteFunc(n.Folders(), func(f *Folder) bool { return f.network != lost })
+		begun := n.findNetwork(func(t wire.Token) bool {
+			return t.Governance.Admin == n.ID() && t.Governance.Recovered != nil && t.Governance.Recovered.Lost == lost.client.Network()
+		})
+		if begun != nil && len(folders) == 0 { // A crash came after its folders had moved.
+			return begun, n.supersede(ctx, lost, begun)
+		}
 		var spaces []wire.Import
 		for _, f := range folders {
 			defer func() { err = errors.Join(err, n.reopen(f.id)) }()
@@ -82,14 +90,53 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]
 				}
 			}
 		})
-		if err == nil {
-			err = lost.client.AcceptSuccessor(ctx, net.client.Token())
+		if err != nil {
+			return nil, err
 		}
-		if err == nil {
-			err = n.disband(lost)
-		}
-		return net, err
+		return net, n.supersede(ctx, lost, net)
 	})
+}
+
+func (n *Node) supersede(ctx context.Context, lost, net *Network) error {
+	if err := lost.client.AcceptSuccessor(ctx, net.client.Token()); err != nil {
+		return err
+	}
+	return n.disband(lost)
+}
+
+// abandonFork takes a later epoch in place of a floor that it does not extend, as a founder's does
+// not if its home was restored from before a handover. All that was certified on the dead branch
+// is dropped, and the files are merged as [Node.Join] merges them.
+func (n *Node) abandonFork(token wire.Token) (_ *Network, err error) {
+	old := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == token.Descriptor.Network })
+	if !old.client.Knows(wire.ID(token.Descriptor)) {
+		return nil, client.ErrForked
+	}
+	for _, f := range n.Folders() {
+		if f.network == old {
+			defer func() { err = errors.Join(err, n.reopen(f.id)) }()
+			if err := n.startOver(f); err != nil {
+				return nil, err
+			}
+		}
+	}
+	net, err := n.replaceNetwork(old, token, true)
+	if err == nil {
+		net.floorLost = true
+	}
+	return net, err
+}
+
+// startOver closes a folder, and forgets all of it but its files.
+func (n *Node) startOver(f *Folder) error {
+	err := f.close()
+	if err == nil && !f.gone() {
+		err = n.claim(n.home.read().folder(f.id))
+	}
+	if err == nil {
+		err = space.Discard(n.data, f.id)
+	}
+	return err
 }
 
 // reopen starts a closed folder in the network that the home now records for it.
@@ -106,21 +153,30 @@ func (n *Node) disband(lost *Network) error {
 	if lost.committeeDir == "" || slices.ContainsFunc(n.home.read().Folders, func(f folderRecord) bool { return f.Network == id }) {
 		return nil
 	}
-	if lost.committee != nil {
-		n.ingress.Remove(lost.committee)
+	_, err := n.replaceNetwork(lost, lost.client.Token(), false)
+	return err
+}
+
+// replaceNetwork opens a network again by token, with no embedded committee and perhaps no floor.
+func (n *Node) replaceNetwork(old *Network, token wire.Token, dropFloor bool) (*Network, error) {
+	if old.committee != nil {
+		n.ingress.Remove(old.committee)
 	}
-	r := networkRecord{ID: id, Token: wire.FormatText(lost.client.Token())}
-	if err := lost.close(); err != nil {
-		return err
+	err := old.close()
+	if err == nil && dropFloor {
+		err = os.RemoveAll(old.clientDir)
 	}
-	net, err := n.openNetwork(r)
 	if err != nil {
-		return err
+		return nil, err
+	}
+	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token)})
+	if err != nil {
+		return nil, err
 	}
 	n.mu.Lock()
-	n.networks = put(n.networks, net, func(old *Network) bool { return old == lost })
+	n.networks = put(n.networks, net, func(other *Network) bool { return other == old })
 	n.mu.Unlock()
-	return n.keep(net)
+	return net, n.keep(net)
 }
 
 // acceptRecovery takes net in place of the network that it recovers, if this device is in that one.
@@ -153,12 +209,7 @@ func (n *Node) acceptRecovery(ctx context.Context, net *Network, ticket *Ticket)
 	}
 	f := n.findFolder(func(f *Folder) bool { return f.id == r.Space })
 	defer func() { err = errors.Join(err, n.reopen(r.Space)) }()
-	if err = f.close(); err == nil && !f.gone() {
-		err = n.claim(r)
-	}
-	if err == nil {
-		err = space.Discard(n.data, r.Space)
-	}
+	err = n.startOver(f)
 	if r.Ticket = ticket.ID(); err == nil {
 		err = n.remember(net, r, name)
 	}

@@ -189,6 +189,58 @@ func TestAFounderRecoversOntoOperatorsWhoLaterHandOver(t *testing.T) {
 	ben.has("ana", "ben")
 }
 
+func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
+	ana, backup := founder(t), t.TempDir()
+	ben := ana.admit()
+	ana.save("early", "early")
+	ben.has("early")
+	check(t, ana.Close())
+	check(t, os.CopyFS(backup, os.DirFS(ana.Home())))
+	ana.Node = open(t, ana.Home(), loopback)
+	net := ana.folder().network
+	cards, run := operators(t)
+	run(net.client.Token())
+	check(t, net.ReplaceCommittee(ana.ctx, cards))
+	token := wire.FormatText(net.client.Token())
+	ana.save("lost", "lost")
+	ben.has("early", "lost")
+	check(t, errors.Join(ana.Close(), ben.Close(), os.RemoveAll(ana.Home()), os.CopyFS(ana.Home(), os.DirFS(backup))))
+
+	ana.Node = open(t, ana.Home(), loopback)
+	for range 20 { // Its old committee serves it, on a branch of their own.
+		ana.save("dead", "dead")
+	}
+	net = ana.folder().network
+	if err := net.client.Follow(ana.ctx, cards[:]); !errors.Is(err, client.ErrForked) {
+		t.Fatalf("told of the handover: %v", err)
+	}
+	if answer, _ := ana.ingress.Answer(ana.ctx, ben.ID(), wire.SubmitCall{Network: net.client.Network()}); answer != (wire.Rejection{Code: wire.CodeHandover}) {
+		t.Errorf("the old committee answers %v", answer)
+	}
+	if err := ana.folder().Sync(ana.ctx, 0); !errors.Is(err, client.ErrForked) {
+		t.Errorf("a sync on the dead branch: %v", err)
+	}
+
+	ben.Node = open(t, ben.Home(), loopback)
+	_, err := ana.Accept(ana.ctx, token)
+	check(t, err)
+	ana.has("early", "lost", "dead")
+	ben.has("early", "lost", "dead")
+}
+
+func TestAnInterruptedRecoveryIsFinishedAndNotDeclaredAgain(t *testing.T) {
+	ana := founder(t)
+	lost := ana.folder().network
+	key := lost.Status().RecoveryKey
+	first, err := ana.Recover(ana.ctx, key, nil)
+	check(t, errors.Join(err, ana.Close(), os.Remove(filepath.Join(lost.clientDir, "successor"))))
+	ana.Node = open(t, ana.Home(), loopback)
+	again, err := ana.Recover(ana.ctx, key, nil)
+	if check(t, err); again.client.Network() != first.client.Network() {
+		t.Error("it declares a second network")
+	}
+}
+
 func TestAForgedOrASecondDeclarationIsRefused(t *testing.T) {
 	ana := founder(t)
 	ben, cal, dot := ana.admit(), ana.admit(), ana.admit()
@@ -210,6 +262,12 @@ func TestAForgedOrASecondDeclarationIsRefused(t *testing.T) {
 	for _, p := range []*device{ben, cal} {
 		_, err := p.Recover(p.ctx, key, nil)
 		check(t, err)
+	}
+	altered := ben.folder().network.client.Token()
+	altered.Recovery.Key = eve.ID()
+	altered.Descriptor.RecoveryPolicy = wire.ID(altered.Recovery)
+	if _, err := dot.Accept(dot.ctx, wire.FormatText(altered)); err == nil {
+		t.Error("a true declaration vouches for another recovery key")
 	}
 	_, err = dot.Accept(dot.ctx, ben.ticket().String())
 	check(t, err)

@@ -104,6 +104,10 @@ func TestACascadeTakesWhomADeviceLetIn(t *testing.T) {
 	must(accomplice.Join(ctx, must(rogue.Invite(ctx, n.space, wire.Admin, time.Hour))(t), "accomplice"))(t)
 	must(guest.Join(ctx, must(accomplice.Invite(ctx, n.space, wire.Reader, time.Hour))(t), "guest"))(t)
 	ok(t, rogue.SetRole(ctx, n.space, promoted.Key(), wire.Admin))
+	// Two admins that promote each other are still tied to the one that made the first of them.
+	ok(t, promoted.SetRole(ctx, n.space, guest.Key(), wire.Admin))
+	ok(t, guest.SetRole(ctx, n.space, promoted.Key(), wire.Reader))
+	ok(t, guest.SetRole(ctx, n.space, promoted.Key(), wire.Admin))
 	ok(t, accomplice.Leave(ctx, n.space))
 
 	if revoked := must(n.founder.RevokeCascade(ctx, n.space, rogue.Key()))(t); len(revoked) != 3 {

@@ -134,8 +134,9 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 	if err == nil {
 		err = c.learn(ctx, t, d)
 	}
-	switch {
-	case errors.Is(err, ErrForked):
+	switch refusal, _ := errors.AsType[*Refusal](err); {
+	// A committee from before this device joined gives it no result to find fault with.
+	case errors.Is(err, ErrForked), refusal != nil && refusal.Code == wire.CodeStranger:
 		c.showFloor(ctx, t)
 		return nil, err
 	case err != nil:

@@ -65,7 +65,11 @@ func (c *Client) Follow(ctx context.Context, cards []wire.Card) error {
 func (c *Client) following(round func(context.Context) error) func(context.Context) error {
 	return func(ctx context.Context) error {
 		from := c.term.Load()
-		err := round(ctx)
+		var err error = unservedError{wire.Rejection{Code: wire.CodeHandover}}
+		// A committee that still serves after its handover was restored from a backup.
+		if _, ended := c.Handover(from.committee.Scope.Epoch); !ended {
+			err = round(ctx)
+		}
 		_, unserved := errors.AsType[unservedError](err)
 		if !unserved || ctx.Err() != nil {
 			return err
@@ -120,6 +124,10 @@ func (c *Client) follow(ctx context.Context, from *term, sources *ingresses) (mo
 	}
 	if latest.Descriptor == from.token.Descriptor {
 		return false, nil
+	}
+	if h, _ := c.Handover(from.committee.Scope.Epoch); c.embedded != nil && h.From.Epoch == 0 {
+		// It may be a restored copy that does not know, and must serve nobody else either.
+		_, _ = c.embedded.Answer(ctx, c.Key(), wire.HandoverCall{Handover: h})
 	}
 	err = c.enter(ctx, from, latest, newIngresses(c.Key(), all))
 	return err == nil, err

@@ -19,7 +19,8 @@ var (
 		"stop any other copy, then accept the network again with `copse network accept`")
 	// ErrForked means that the committee certifies a history that lacks this device's floor.
 	ErrForked = errors.New("the committee's history lacks what it certified to this device before: " +
-		"it was restored from a backup, or more than one replica is faulty; tell the network's admin")
+		"it was restored from a backup, or more than one replica is faulty; tell the network's admin. " +
+		"If it has been replaced since, give the present token to `copse network accept`")
 	// ErrClosed is the error of a client that has been closed.
 	ErrClosed = errors.New("the authority client is closed")
 )

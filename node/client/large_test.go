@@ -65,6 +65,9 @@ func TestLargeAuditOfTenThousandMembers(t *testing.T) {
 	slices.Sort(took[0])
 	slices.Sort(took[1])
 
+	if took[1][250] > 2*took[0][250] {
+		t.Error("a Publish costs over twice as much among ten thousand")
+	}
 	start, audited := time.Now(), 0
 	records := must(large.founder.Audit(t.Context()))(t).Records
 	t.Logf("median Publish: %v among 10, %v among 10,001; an audit of %d records: %v", took[0][250], took[1][250], len(records), time.Since(start))

@@ -34,6 +34,7 @@ type entry struct {
 	Last        wire.Completion // of the last mutation settled
 	Body        []byte          // its value, which permits nothing
 	Outstanding *wire.Intent
+	Abandoned   bool // its caller was told of a refusal that nobody certified
 	Fence       *wire.Intent
 	Restored    bool
 	Closed      []Closed

@@ -127,20 +127,25 @@ func (c *Client) Revoke(ctx context.Context, space wire.SpaceID, devices ...wire
 	return err
 }
 
-// Cascade returns the present members among device and all that owe their role to it, directly or
-// not. It leaves out spare, and those that owe their role to spare.
+// Cascade returns the present members among device and all that it ever let in or promoted, directly
+// or not. It leaves out spare, and does not go on through it.
 func Cascade(members []wire.Member, device, spare wire.Key) []wire.Member {
-	issued := map[wire.Key][]wire.Member{}
+	issued, seen := map[wire.Key][]wire.Member{}, map[wire.Key]bool{device: true, spare: true}
 	var reached []wire.Member
 	for _, m := range members {
 		if m.Device == device {
 			reached = append(reached, m)
-		} else if m.Device != spare {
-			issued[m.Issuer] = append(issued[m.Issuer], m)
+		}
+		for _, issuer := range m.Issuers {
+			issued[issuer] = append(issued[issuer], m)
 		}
 	}
 	for i := 0; i < len(reached); i++ {
-		reached = append(reached, issued[reached[i].Device]...)
+		for _, m := range issued[reached[i].Device] {
+			if !seen[m.Device] {
+				seen[m.Device], reached = true, append(reached, m)
+			}
+		}
 	}
 	return slices.DeleteFunc(reached, func(m wire.Member) bool { return m.Role == wire.NoRole })
 }

@@ -55,7 +55,7 @@ func (c *Client) mutateInTurn(ctx context.Context, op wire.Operation) (*decision
 
 	err = c.ledger.update(func(e *entry) error {
 		r.intent.Slot = new(e.Last.Slot.Next())
-		e.Outstanding = &r.intent
+		e.Outstanding, e.Abandoned = &r.intent, false
 		return nil
 	})
 	if err != nil {
@@ -65,6 +65,9 @@ func (c *Client) mutateInTurn(ctx context.Context, op wire.Operation) (*decision
 	if err != nil && !r.sent {
 		// Nobody has seen it, so it need not surprise its caller by taking effect later.
 		return nil, errors.Join(err, c.ledger.update(func(e *entry) error { e.Outstanding = nil; return nil }))
+	}
+	if errors.Is(err, ErrRefused) && c.ledger.read().Outstanding != nil {
+		err = errors.Join(err, c.ledger.update(func(e *entry) error { e.Abandoned = true; return nil }))
 	}
 	return d, c.explain(err)
 }
@@ -84,6 +87,9 @@ func (c *Client) settleEarlier(ctx context.Context) (*decision, error) {
 	if e.Outstanding == nil {
 		return nil, nil
 	}
+	if e.Abandoned {
+		return nil, c.void(ctx, e)
+	}
 	d, err := c.resume(ctx, *e.Outstanding)
 	switch {
 	case err == nil:
@@ -94,6 +100,23 @@ func (c *Client) settleEarlier(ctx context.Context) (*decision, error) {
 		return nil, ErrRestored
 	}
 	return nil, err
+}
+
+// void fences an abandoned mutation, which might be permitted by now. It must not also hide that the
+// stream has moved without this disk.
+func (c *Client) void(ctx context.Context, e *entry) error {
+	last, err := c.StreamStatus(ctx)
+	switch {
+	case err != nil:
+		return err
+	case last != e.Last && last.Intent != wire.ID(*e.Outstanding):
+		return c.stopRestored()
+	}
+	return c.fenceAfter(ctx, last)
+}
+
+func (c *Client) stopRestored() error {
+	return errors.Join(ErrRestored, c.ledger.update(func(e *entry) error { e.Restored = true; return nil }))
 }
 
 // standsFor reports whether the permit of an earlier, equal operation can answer op too. One that
@@ -201,6 +224,10 @@ func (c *Client) Fence(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return c.fenceAfter(ctx, last)
+}
+
+func (c *Client) fenceAfter(ctx context.Context, last wire.Completion) error {
 	var op wire.Fence
 	_, _ = rand.Read(op.Nonce[:]) // documented never to fail
 	intent := wire.Intent{Network: c.Network(), Requester: c.Key(), Slot: new(last.Slot.Fence()), Operation: wire.MustEncode(op)}
@@ -245,5 +272,5 @@ func (c *Client) CheckStream(ctx context.Context) error {
 	if err != nil || last == c.ledger.read().Last {
 		return err
 	}
-	return errors.Join(ErrRestored, c.ledger.update(func(e *entry) error { e.Restored = true; return nil }))
+	return c.stopRestored()
 }

@@ -132,6 +132,18 @@ func TestAnOldRevocationDoesNotStandForANewOne(t *testing.T) {
 	is(t, failure(d.Heads(ctx, n.space)), ErrRevoked)
 }
 
+func TestAMutationThatWasTurnedAwayDoesNotRunLater(t *testing.T) {
+	n, ctx := startNetwork(t), t.Context()
+	d := n.stranger()
+	refused(t, failure(d.CreateSpace(ctx, "refused")), wire.CodeStranger)
+	ok(t, n.founder.Grant(ctx, wire.Terms{Subject: d.Key(), Access: wire.NetworkAccess(d.Network(), wire.ActionCreateSpace), NotAfter: wire.Never}))
+	d.restart()
+	must(d.CreateSpace(ctx, "granted"))(t)
+	if spaces := countSpaces(t, n.founder); spaces != 2 {
+		t.Errorf("there are %d spaces, want the founder's and one more", spaces)
+	}
+}
+
 func TestARestoredDeviceStopsUntilItFences(t *testing.T) {
 	n, ctx := startNetwork(t), t.Context()
 	for name, notice := range map[string]func(*device) error{

@@ -142,6 +142,15 @@ func (in *Ingress) answerEpoch(c wire.EpochCall) wire.Answer {
 	return h
 }
 
+// ended reports whether the epoch is over: by a replica's own state, or by a handoff that it has
+// been shown, if it lags or was restored from before that.
+func (n *served) ended(r *Replica) bool {
+	epoch := n.token.Descriptor.Epoch
+	_, retired := r.seen.Load().state.Successor(epoch)
+	_, shown := n.epochs.Chain().Handover(epoch)
+	return retired || shown
+}
+
 // takeHandover answers a HandoverCall.
 func (n *served) takeHandover(h wire.Handover) wire.Answer {
 	held, err := n.epochs.Add(h)

@@ -361,6 +361,20 @@ func TestARestoredEmbeddedCommitteeHaltsOnAMembersFloor(t *testing.T) {
 	}
 }
 
+func TestARestoredEmbeddedCommitteeHaltsOnAMemberThatItNeverKnew(t *testing.T) {
+	m, backup := newTeam(t), t.TempDir()
+	m.stop()
+	check(t, os.CopyFS(backup, os.DirFS(m.dir)))
+	m.start()
+	d := m.join(m.invite())
+	m.stop()
+	m.dir = backup
+	m.start()
+	if _, err := d.Heads(t.Context(), m.space); err == nil || !errors.Is(m.embedded.Err(), replica.ErrQuarantined) {
+		t.Errorf("the member gets %v, and the committee has %v", err, m.embedded.Err())
+	}
+}
+
 func TestADeviceEntersNoEpochThatLacksItsFloor(t *testing.T) {
 	m, ctx := newTeam(t), t.Context()
 	branched, ahead, backup := m.join(m.invite()), m.join(m.invite()), t.TempDir()

@@ -140,6 +140,12 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 	if r == nil {
 		return n.answerAsCandidate(caller, call), nil
 	}
+	switch call.(type) {
+	case wire.SubmitCall, wire.TimeCall:
+		if n.ended(r) {
+			return wire.Rejection{Code: wire.CodeHandover}, nil
+		}
+	}
 	limited, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	var answer wire.Answer
@@ -149,10 +155,7 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 	case wire.ProofCall:
 		answer = n.prove(limited, call)
 	case wire.TimeCall:
-		answer = wire.Rejection{Code: wire.CodeHandover}
-		if _, ended := r.seen.Load().state.Successor(n.token.Descriptor.Epoch); !ended {
-			answer = n.readClocks(call.Nonce)
-		}
+		answer = n.readClocks(call.Nonce)
 	case wire.HandoverCall:
 		answer = n.takeHandover(call.Handover)
 	case wire.TransferCall:

@@ -7,11 +7,12 @@ import (
 )
 
 // Requests. Each quota holds for the replica's own clients and for each peer apart, so that a
-// faulty peer crowds out nobody but itself.
+// faulty peer crowds out nobody but itself. Its second half is for those who have a right to what they ask.
 const (
-	maxPending       = 2048
-	maxPendingBytes  = 4 << 20
-	maxPendingPerKey = 256
+	maxPending            = 2048
+	maxPendingBytes       = 4 << 20
+	maxPendingPerKey      = 256
+	maxPendingBytesPerKey = 256 << 10
 	// maxWaiters bounds the calls that wait for one request; a further one displaces the oldest.
 	maxWaiters = 4
 	// maxCommandBytes leaves room in a record for the node and the QC that travel with a command.

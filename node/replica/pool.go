@@ -38,16 +38,19 @@ type pool struct {
 	byID         map[wire.Digest]*pending
 	fresh        []*pending // from this replica's clients, and not yet forwarded
 	count, bytes [wire.Voters]int
-	perKey       map[quotaKey]int
+	perKey       map[quotaKey]usage
 }
 
-func newPool() pool { return pool{byID: map[wire.Digest]*pending{}, perKey: map[quotaKey]int{}} }
+type usage struct{ count, bytes int }
+
+func newPool() pool { return pool{byID: map[wire.Digest]*pending{}, perKey: map[quotaKey]usage{}} }
 
 func (p *pool) charge(r *pending, sign int) {
 	key := quotaKey{r.source, r.Account()}
 	p.count[r.source] += sign
 	p.bytes[r.source] += sign * len(r.Bytes)
-	if p.perKey[key] += sign; p.perKey[key] == 0 {
+	used := p.perKey[key]
+	if p.perKey[key] = (usage{used.count + sign, used.bytes + sign*len(r.Bytes)}); used.count+sign == 0 {
 		delete(p.perKey, key)
 	}
 }
@@ -72,8 +75,14 @@ func (d *driver) enqueue(source int, id wire.Digest, r *wire.Request) *pending {
 	if known := p.byID[id]; known != nil {
 		return known
 	}
-	if p.count[source] == maxPending || p.bytes[source]+len(r.Bytes) > maxPendingBytes || p.perKey[quotaKey{source, r.Account()}] == maxPendingPerKey {
+	all, own := usage{p.count[source], p.bytes[source] + len(r.Bytes)}, p.perKey[quotaKey{source, r.Account()}]
+	if all.count == maxPending || all.bytes > maxPendingBytes || own.count == maxPendingPerKey || own.bytes+len(r.Bytes) > maxPendingBytesPerKey {
 		return nil
+	}
+	if all.count >= maxPending/2 || all.bytes > maxPendingBytes/2 {
+		if now, _ := d.clock.Now(); !policy.Entitled(d.state, d.Committee.Scope, r, now) {
+			return nil
+		}
 	}
 	added := &pending{Request: r, id: id, source: source, view: d.machine.View(), since: d.now}
 	p.byID[id], p.queue = added, append(p.queue, added)

@@ -66,7 +66,7 @@ func (e *evaluation) importSpace(op wire.Import) wire.Code {
 	for _, feed := range op.Feeds {
 		e.stage(wire.Feed{Space: op.Space, Head: feed.Head})
 		if author := feed.Head.Author; author != e.requester && !has[wire.Member](e.State, op.Space, author) {
-			e.stage(wire.Member{Space: op.Space, Device: author, Name: feed.Name, Issuer: author})
+			e.stage(wire.Member{Space: op.Space, Device: author, Name: feed.Name})
 		}
 	}
 	return wire.CodeNone

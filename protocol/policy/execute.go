@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"math"
+
 	"github.com/copse-p2p/copse/protocol/permit"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -23,16 +25,36 @@ func (s State) hears(scope wire.Scope, r *wire.Request) wire.Code {
 		return wire.CodeScope
 	case ended:
 		return wire.CodeHandover
+	case joining && !s.knowsTicket(join.Space, join.Ticket):
+		return wire.CodeTicketUnknown
 	case has[wire.Stream](s, r.Requester()):
 		return wire.CodeNone
 	case has[wire.Voter](s, r.Requester()):
 		return wire.CodeReplicaKey
 	case !joining:
 		return wire.CodeStranger
-	case !s.knowsTicket(join.Space, join.Ticket):
-		return wire.CodeTicketUnknown
 	}
 	return wire.CodeNone
+}
+
+// Entitled reports whether a request rests on a right that its requester has at the time now. A
+// replica that is short of room keeps it for these, since a revoked admin may hold any number of
+// known keys and tickets.
+func Entitled(s State, scope wire.Scope, r *wire.Request, now wire.Millis) bool {
+	switch op := r.Operation.(type) {
+	case wire.Fence, wire.StreamStatus:
+		return false
+	case wire.Leave:
+		return s.IsMember(op.Space, r.Requester())
+	case wire.RevokeGrant:
+		if _, length := s.standing(op.Subject, op.Access); length == 0 {
+			return false
+		}
+	}
+	e := evaluation{State: s, request: r, requester: r.Requester(), at: Position{Scope: scope, Height: math.MaxUint64}}
+	e.now, _ = permit.Evaluation(now)
+	_, code := e.run()
+	return code == wire.CodeNone
 }
 
 // A Position is where and when a node was committed.

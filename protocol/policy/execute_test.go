@@ -29,15 +29,16 @@ func TestWhoIsHeard(t *testing.T) {
 		request *wire.Request
 		want    wire.Code
 	}{
-		"a member":           {n.request(n.founder, wire.ReadHeads{Space: space}), wire.CodeNone},
-		"a revoked device":   {n.request(revoked, wire.ReadHeads{Space: space}), wire.CodeNone},
-		"a ticket":           {n.request(stranger, n.redeem(stranger, ticket)), wire.CodeNone},
-		"a used ticket":      {n.request(stranger, n.redeem(stranger, used)), wire.CodeNone},
-		"a made-up ticket":   {n.request(stranger, n.redeem(stranger, newTicket(space, wire.Admin))), wire.CodeTicketUnknown},
-		"a stranger's read":  {n.request(stranger, wire.ReadHeads{Space: space}), wire.CodeStranger},
-		"a stranger's write": {n.request(stranger, wire.CreateSpace{DeviceName: "x"}), wire.CodeStranger},
-		"a voter":            {n.request(n.voters[0], n.redeem(n.voters[0], ticket)), wire.CodeReplicaKey},
-		"another epoch":      {n.attempt(n.founder, n.founder, n.intent(n.founder, wire.StreamStatus{}), otherEpoch), wire.CodeScope},
+		"a member":                     {n.request(n.founder, wire.ReadHeads{Space: space}), wire.CodeNone},
+		"a revoked device":             {n.request(revoked, wire.ReadHeads{Space: space}), wire.CodeNone},
+		"a ticket":                     {n.request(stranger, n.redeem(stranger, ticket)), wire.CodeNone},
+		"a used ticket":                {n.request(stranger, n.redeem(stranger, used)), wire.CodeNone},
+		"a made-up ticket":             {n.request(stranger, n.redeem(stranger, newTicket(space, wire.Admin))), wire.CodeTicketUnknown},
+		"a known key's made-up ticket": {n.request(revoked, n.redeem(revoked, newTicket(space, wire.Admin))), wire.CodeTicketUnknown},
+		"a stranger's read":            {n.request(stranger, wire.ReadHeads{Space: space}), wire.CodeStranger},
+		"a stranger's write":           {n.request(stranger, wire.CreateSpace{DeviceName: "x"}), wire.CodeStranger},
+		"a voter":                      {n.request(n.voters[0], n.redeem(n.voters[0], ticket)), wire.CodeReplicaKey},
+		"another epoch":                {n.attempt(n.founder, n.founder, n.intent(n.founder, wire.StreamStatus{}), otherEpoch), wire.CodeScope},
 	} {
 		if got, _ := errors.AsType[wire.Rejection](Admit(n.state, n.at.Scope, c.request)); got.Code != c.want {
 			t.Errorf("%s: %q, want %q", name, got.Code, c.want)
@@ -48,6 +49,32 @@ func TestWhoIsHeard(t *testing.T) {
 				t.Errorf("%s, ordered all the same: %q and %d writes", name, done.Results[0].Result.Code, len(done.Writes))
 			}
 		}
+	}
+}
+
+func TestARevokedAdminIsEntitledToNothing(t *testing.T) {
+	n := newNetwork(t)
+	space := n.space()
+	admin, puppet := n.admit(space, wire.Admin), n.device()
+	n.printer()
+	n.ok(n.founder, grant(admin, printing))
+	ticket, ownGrant := n.invite(admin, space, wire.Reader), wire.RevokeGrant{Subject: admin.Key(), Access: printing}
+	entitled := func() (count int) {
+		for _, r := range []*wire.Request{
+			n.request(puppet, n.redeem(puppet, ticket)), n.request(admin, publish(n.next(admin, space))), n.request(admin, wire.ReadHeads{Space: space}),
+			n.request(admin, wire.Leave{Space: space}), n.request(admin, ownGrant), n.request(admin, wire.StreamStatus{}), n.request(admin, wire.Fence{}),
+		} {
+			if Entitled(n.state, n.at.Scope, r, start) {
+				count++
+			}
+		}
+		return count
+	}
+	before := entitled()
+	n.ok(n.founder, revoke(space, admin))
+	n.ok(n.founder, ownGrant)
+	if before != 5 || entitled() != 0 {
+		t.Errorf("it is entitled to %d requests before and %d after, want 5 and 0", before, entitled())
 	}
 }
 

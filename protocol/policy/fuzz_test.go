@@ -41,10 +41,10 @@ func TestExecutionIsPinned(t *testing.T) {
 	for _, op := range ops {
 		results = append(results, n.commit(n.request(n.founder, op))...)
 	}
-	if got := n.state.Digest().String(); got != "863c209342fd55a77ebb15c3528d8544b21cb1b6a0fc31812a42c9aa509ca9d2" {
+	if got := n.state.Digest().String(); got != "cf901e89ff48888201f3a48cea57e71af24b738f34bf37d715d6c7e8aa449bc1" {
 		t.Errorf("the state digest is %s", got)
 	}
-	if got := history.NewResults(results).Root().String(); got != "76d2d568941177b15fd008b3c3d1c563b59ab6cbf754fb44b27a17bc9bd48b2f" {
+	if got := history.NewResults(results).Root().String(); got != "ec285384be6222e5f0440c18d9c470d342f323c21adfa023d8f5bc415c2b6ff1" {
 		t.Errorf("the results' root is %s", got)
 	}
 }

@@ -26,7 +26,7 @@ func (e *evaluation) createSpace(op wire.CreateSpace) (wire.Record, wire.Code) {
 
 // found makes a space, and returns the requester as its admin.
 func (e *evaluation) found(id wire.SpaceID, name string) wire.Member {
-	admin := wire.Member{Space: id, Device: e.requester, Name: name, Role: wire.Admin, Issuer: e.requester, Version: 1}
+	admin := wire.Member{Space: id, Device: e.requester, Name: name, Role: wire.Admin, Version: 1}
 	e.stage(wire.Space{ID: id, Admins: 1}, admin)
 	return admin
 }
@@ -35,6 +35,14 @@ func withRole(m wire.Member, role wire.Role) wire.Member {
 	m.Role = role
 	m.Version++
 	return m
+}
+
+// owe records that a member has a role from issuer, and reports whether there was room to.
+func owe(m *wire.Member, issuer wire.Key) bool {
+	if !slices.Contains(m.Issuers, issuer) {
+		m.Issuers = append(slices.Clip(m.Issuers), issuer)
+	}
+	return len(m.Issuers) <= maxIssuers
 }
 
 // assign gives role to members of one space, unless that would leave it no admin.
@@ -73,8 +81,8 @@ func (e *evaluation) setRole(op wire.SetRole) wire.Code {
 	if m.Role == wire.NoRole {
 		return wire.CodeNotFound
 	}
-	if op.Role > m.Role {
-		m.Issuer = e.requester
+	if op.Role > m.Role && !owe(&m, e.requester) {
+		return wire.CodeCapacity
 	}
 	return e.assign(op.Role, m)
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -86,13 +87,13 @@ func TestATicketWorksOnce(t *testing.T) {
 	ticket.Role = wire.Admin // the ticket's own word counts for nothing
 	race := n.commit(n.request(winner, n.redeem(winner, ticket)), n.request(loser, n.redeem(loser, ticket)))
 	member := value[wire.Member](t, race[0])
-	if member != n.state.member(space, winner.Key()) || member.Role != wire.Writer || race[1].Result.Code != wire.CodeTicketUsed {
+	if !reflect.DeepEqual(member, n.state.member(space, winner.Key())) || member.Role != wire.Writer || race[1].Result.Code != wire.CodeTicketUsed {
 		t.Fatalf("the race ends with %+v and %q", member, race[1].Result.Code)
 	}
 	if has[wire.Stream](n.state, loser.Key()) {
 		t.Error("the loser has become known")
 	}
-	if again := value[wire.Member](t, n.ok(winner, n.redeem(winner, ticket))); again != member {
+	if again := value[wire.Member](t, n.ok(winner, n.redeem(winner, ticket))); !reflect.DeepEqual(again, member) {
 		t.Errorf("a repeated Join gives %+v, want %+v", again, member)
 	}
 	n.refused(wire.CodeExists, n.founder, n.invitation(ticket))

@@ -87,7 +87,9 @@ func (e *evaluation) join(op wire.Join) (wire.Record, wire.Code) {
 	if invitation.Role <= m.Role {
 		return m, wire.CodeNone
 	}
-	m.Name, m.Issuer = op.DeviceName, invitation.Issuer
+	if m.Name = op.DeviceName; !owe(&m, invitation.Issuer) {
+		return nil, wire.CodeCapacity
+	}
 	code = e.assign(invitation.Role, m)
 	return withRole(m, invitation.Role), code
 }

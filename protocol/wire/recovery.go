@@ -15,13 +15,11 @@ func init() {
 // A Declaration is a recovery key's proposal of a new network in place of one that is lost. It is
 // no succession: each device accepts it or not, and there may be others.
 type Declaration struct {
-	_           struct{} `cbor:",toarray"`
-	Lost        NetworkID
-	Network     NetworkID
-	Incarnation Digest
-	Voters      [Voters]Key // of the first epoch
-	Admin       Key
-	Imports     *Digest // of the first Import
+	_          struct{} `cbor:",toarray"`
+	Lost       NetworkID
+	Descriptor Descriptor // of the first epoch, less its GenesisGovernance, which holds the signature
+	Admin      Key
+	Imports    *Digest // of the first Import
 }
 
 func (Declaration) Kind() Kind { return 140 }
@@ -41,7 +39,8 @@ func (t Token) Declaration() (Declaration, bool) {
 	if r == nil || d.Epoch != 0 {
 		return Declaration{}, false
 	}
-	return Declaration{Lost: r.Lost, Network: d.Network, Incarnation: d.Incarnation, Voters: d.Voters, Admin: t.Governance.Admin, Imports: r.Imports}, true
+	d.GenesisGovernance = Digest{}
+	return Declaration{Lost: r.Lost, Descriptor: d, Admin: t.Governance.Admin, Imports: r.Imports}, true
 }
 
 // Recovering returns the token of a new network as that of one which replaces lost, and whose

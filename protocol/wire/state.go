@@ -45,12 +45,14 @@ func (Space) Kind() Kind { return 102 }
 
 // A Member is a device's place in a space. It stays, with NoRole, when the device goes.
 type Member struct {
-	_       struct{} `cbor:",toarray"`
-	Space   SpaceID
-	Device  Key
-	Name    string
-	Role    Role
-	Issuer  Key    // who let it in, or last raised its role
+	_      struct{} `cbor:",toarray"`
+	Space  SpaceID
+	Device Key
+	Name   string
+	Role   Role
+	// Issuers are all who ever let it in or raised its role. If one could be overwritten, two
+	// admins could cut their tie to a third by promoting each other.
+	Issuers []Key
 	Version uint64 // raised by every change of role
 }
 
