@@ -82,16 +82,45 @@ func (c *Client) Heads(ctx context.Context, space wire.SpaceID) ([]*Heads, error
 // client's is [wire.ErrScope]. A higher policy generation in it
 // ends older permits at once, and is the only cause for a disk write.
 func (c *Client) VerifyHeads(certificate []byte) (*Heads, error) {
+	heads, err := verifyHeads(c.term.Load().committee, certificate)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.ledger.restrict(heads.Generation); err != nil {
+		return nil, err
+	}
+	return heads, nil
+}
+
+// VerifyEarlierHeads checks a head certificate of an epoch before the client's, and asks the
+// committee for the handovers back to it if need be. Retired keys are guarded less well, so it
+// teaches the client nothing, and a caller takes from it only heads below those certified since.
+func (c *Client) VerifyEarlierHeads(ctx context.Context, certificate []byte) (*Heads, error) {
 	cert, err := wire.Decode[wire.Certificate](certificate)
 	if err != nil {
 		return nil, fmt.Errorf("head certificate: %w", err)
 	}
-	r, err := permit.Verify(c.term.Load().committee, nil, &cert)
+	t, claimed := c.term.Load(), cert.Statement.Scope
+	if claimed.Network != c.Network() || claimed.Epoch >= t.committee.Scope.Epoch {
+		return nil, fmt.Errorf("head certificate: %w", wire.ErrScope)
+	}
+	for e := c.epochs.Chain().Earliest(); e > claimed.Epoch; e-- {
+		if err := c.persistWithin(ctx, func(ctx context.Context) error { return c.fetchHandover(ctx, t.ingresses, e-1) }); err != nil {
+			return nil, err
+		}
+	}
+	token, _ := c.epochs.Chain().Token(claimed.Epoch)
+	return verifyHeads(token.Descriptor.Committee(), certificate)
+}
+
+func verifyHeads(committee *wire.Committee, certificate []byte) (*Heads, error) {
+	cert, err := wire.Decode[wire.Certificate](certificate)
 	if err != nil {
 		return nil, fmt.Errorf("head certificate: %w", err)
 	}
-	if err := c.ledger.restrict(r.Statement.Generation); err != nil {
-		return nil, err
+	r, err := permit.Verify(committee, nil, &cert)
+	if err != nil {
+		return nil, fmt.Errorf("head certificate: %w", err)
 	}
 	page, err := wire.Decode[wire.HeadsPage](r.Result.Value)
 	if err != nil {

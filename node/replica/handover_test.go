@@ -70,6 +70,14 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	if _, err := late.VerifyHeads(oldHeads[0].Bytes); !errors.Is(err, wire.ErrScope) {
 		t.Errorf("a certificate of the first epoch: %v", err)
 	}
+	newcomer, damaged := m.join(m.invite()), slices.Clone(oldHeads[0].Bytes)
+	if heads, err := newcomer.VerifyEarlierHeads(ctx, oldHeads[0].Bytes); err != nil || heads.Epoch != 0 || heads.Feeds[0] != away.head {
+		t.Errorf("checked as history, it is %+v, %v", heads, err)
+	}
+	damaged[len(damaged)/2]++
+	if _, err := newcomer.VerifyEarlierHeads(ctx, damaged); err == nil {
+		t.Error("a damaged certificate of the first epoch holds")
+	}
 	for name, cards := range map[string][wire.Voters]wire.Card{"retired": {firstCards[1], firstCards[2], firstCards[3], secondCards[0]}, "repeated": {}} {
 		if m.founder.ReplaceCommittee(ctx, cards) == nil {
 			t.Errorf("%s keys take over", name)

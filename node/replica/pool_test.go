@@ -1,0 +1,31 @@
+package replica
+
+import (
+	"testing"
+
+	"github.com/copse-p2p/copse/protocol/wire"
+)
+
+func TestHalfTheQueueIsKeptForThoseWithARight(t *testing.T) {
+	scenario(t, func(w *world) {
+		d, c := w.follower(1).driver, *w.clients[0].actor
+		queued := func(op wire.Operation, attempts int) (count int) {
+			c.script = []wire.Operation{op}
+			for i := range attempts {
+				r := c.sign(simEpoch + wire.Millis(i))
+				if d.enqueue(d.self, r.Digest, r) != nil {
+					count++
+				}
+			}
+			return count
+		}
+		d.pool.count[d.self] += maxPending / 2
+		if other, own := queued(wire.ReadHeads{}, 1), queued(wire.ReadHeads{Space: c.header.Space}, 1); other != 0 || own != 1 {
+			t.Errorf("a crowded queue takes %d reads of another's space, and %d of the device's own", other, own)
+		}
+		d.pool.count[d.self] -= maxPending / 2
+		if count := queued(wire.Revoke{Devices: make([]wire.Key, wire.MaxRevokeDevices)}, 100); count == 0 || d.pool.bytes[d.self] > maxPendingBytesPerKey {
+			t.Errorf("one key has %d large requests waiting, in %d bytes", count, d.pool.bytes[d.self])
+		}
+	})
+}
