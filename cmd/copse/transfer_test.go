@@ -47,6 +47,7 @@ func TestBandwidthLimitsAreRememberedAndLifted(t *testing.T) {
 }
 
 // The server here is not the admin who revokes. The whole download would take 32 s.
+// This revoked device is honest; node/space tests one that goes on asking.
 func TestARevocationEndsALargeDownload(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"a": "1"})
@@ -66,10 +67,11 @@ func TestARevocationEndsALargeDownload(t *testing.T) {
 
 	ana.must("revoke", "cleo", ana.dir)
 	before := cleo.folder().BytesReceived
+	cleo.awaitState("revoked") // with no command on it or on the server
 	ben.write(files{"secret": "published afterwards"})
 	ben.sync()
 	cleo.fails(exitRefused, "revoked", "sync", cleo.dir)
-	after := cleo.awaitState("revoked").BytesReceived
+	after := cleo.folder().BytesReceived
 	if allowed := int64(5 * 2 * batchFileSize); after-before > allowed || after >= size*batchFileSize {
 		t.Errorf("it had %d bytes at its revocation, and %d in the end", before, after)
 	}

@@ -321,10 +321,10 @@ func TestOnlyThisSpacesCertificateGetsAChangeApplied(t *testing.T) {
 		"none": nil, "forged": wire.MustEncode(forged), "another space's": other.own.certificate, "an older head's": b.own.certificate,
 	} {
 		news := feedNews{Author: b.key(), marks: marks{Headers: 2, Bodies: 2}, Certificate: certificate, Header: wire.MustEncode(header)}
-		if head := l.verify(news); head.Seq > 1 {
-			t.Errorf("%s: took the head %+v", name, head)
+		err := l.hear(message{Feeds: []feedNews{news}})
+		if ends := name == "forged" || name == "another space's"; ends != (err != nil) {
+			t.Errorf("%s: got %v", name, err)
 		}
-		w.ok(l.hear(message{Feeds: []feedNews{news}}))
 	}
 	if status := a.Status(); status.Missing != nil || !a.has("certified") {
 		t.Fatalf("a has %v and the status %+v", a.names(), status)

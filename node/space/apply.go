@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -19,7 +20,7 @@ func (s *Space) View(read func(*dag.Store)) {
 
 // replay builds the objects afresh from the disk. The caller holds ops.
 func (s *Space) replay() {
-	s.objects, s.named, s.overflowed = dag.NewStore(), vector{}, nil
+	s.objects, s.named, s.overflowed = dag.NewStore(), vector{}, map[Digest]struct{}{}
 	s.mu.Lock()
 	for _, f := range s.feeds {
 		f.applied, f.blocked = 0, nil
@@ -31,6 +32,7 @@ func (s *Space) replay() {
 	for _, d := range unpublished {
 		s.applyAgain(d.Body)
 	}
+	s.overflow.ring()
 }
 
 // applyStored applies every stored change whose causes have been applied. The
@@ -49,14 +51,8 @@ func (s *Space) applyStored() {
 			}
 		}
 	}
-	// Ops that could not be parked count as much as those that could, or
-	// devices would differ by the order in which changes reached them.
-	for again := moved; again; {
-		waiting := s.overflowed
-		s.overflowed, again = nil, false
-		for _, d := range waiting {
-			again = s.applyAgain(d) || again
-		}
+	if moved && len(s.overflowed) > 0 {
+		s.overflow.ring()
 	}
 
 	s.mu.Lock()
@@ -95,6 +91,11 @@ func (s *Space) applyNext(author wire.Key, f *feed) bool {
 		s.mu.Unlock()
 		return false
 	}
+	for _, head := range b.after {
+		if s.feeds[head.Author].headers[head.Seq-1] != head.Header {
+			err = errFalseCause
+		}
+	}
 	s.mu.Unlock()
 
 	if err == nil {
@@ -110,14 +111,36 @@ func (s *Space) applyNext(author wire.Key, f *feed) bool {
 	return true
 }
 
-// reached reports whether all of v has been applied. The caller holds mu.
-func (s *Space) reached(v vector) bool {
-	for author, seq := range v {
-		if f := s.feeds[author]; seq > 0 && (f == nil || f.applied < seq) {
-			return false
+// reached reports whether each feed is applied as far as its head. The caller holds mu.
+func (s *Space) reached(heads []wire.Head) bool {
+	return !slices.ContainsFunc(heads, func(head wire.Head) bool {
+		f := s.feeds[head.Author]
+		return f == nil || f.applied < head.Seq
+	})
+}
+
+// overflowLoop applies again the bodies whose ops the objects had no room to
+// park. They must count as much as those that were parked, or devices would
+// differ by the order in which changes reached them. Only a hostile writer
+// makes such bodies, so they get a small share of the time and delay nothing.
+func (s *Space) overflowLoop() {
+	for s.overflow.wait(s.ctx) {
+		s.ops.Lock()
+		waiting := slices.Collect(maps.Keys(s.overflowed))
+		s.ops.Unlock()
+		for _, d := range waiting {
+			s.ops.Lock()
+			start := time.Now()
+			delete(s.overflowed, d)
+			if s.applyAgain(d) {
+				s.overflow.ring()
+			}
+			s.ops.Unlock()
+			if !receive(s.ctx, time.After(overflowRest*time.Since(start))) {
+				return
+			}
 		}
 	}
-	return true
 }
 
 // applyAgain applies a body that was found well formed before, and reports
@@ -138,7 +161,7 @@ func (s *Space) applyAgain(digest Digest) bool {
 func (s *Space) applyPack(digest Digest, pack []byte) (changed bool, err error) {
 	changes, err := s.objects.Apply(pack)
 	if errors.Is(err, dag.ErrParkingFull) {
-		s.overflowed, err = append(s.overflowed, digest), nil
+		s.overflowed[digest], err = struct{}{}, nil
 	}
 	objects := changes.Objects()
 	if len(objects) > 0 {

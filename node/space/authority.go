@@ -172,6 +172,7 @@ func (s *Space) Pull(ctx context.Context) error {
 		s.consult.ring()
 	}
 	s.hurry()
+	s.schedulePulls()
 	s.mu.Unlock()
 
 	var lacking []string

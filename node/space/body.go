@@ -3,34 +3,37 @@ package space
 import (
 	"encoding/binary"
 	"errors"
-	"maps"
-	"slices"
 
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// A vector counts changes by author. Feeds cannot fork, so a count names one
-// change as exactly as its digest would.
+// A vector counts changes by author.
 type vector map[wire.Key]uint64
 
 const bodyFormat = 1
 
 // A body is what a change says:
 //
-//	format (1 byte) | count (uvarint) | count × (author (32 bytes), seq (uvarint)) | pack
+//	format (1 byte) | count (uvarint) | count × head | pack
+//	head: author (32 bytes) | header's digest (32 bytes) | seq (uvarint)
 type body struct {
-	// after holds the other devices' changes that this one builds on. It also
-	// builds on its author's previous change, and need not repeat what that names.
-	after vector
+	// after holds the other devices' changes that this one builds on, in the
+	// order of their authors. It also builds on its author's previous change, and
+	// need not repeat what that names. The digests keep a writer from naming a
+	// change that does not exist yet, and so from acting after its revocation.
+	after []wire.Head
 	pack  []byte
 }
 
-var errMalformedBody = errors.New("malformed body")
+var (
+	errMalformedBody = errors.New("malformed body")
+	errFalseCause    = errors.New("it builds on a change that was never published")
+)
 
 func (b body) encode() []byte {
 	out := binary.AppendUvarint([]byte{bodyFormat}, uint64(len(b.after)))
-	for _, author := range slices.SortedFunc(maps.Keys(b.after), wire.Key.Compare) {
-		out = binary.AppendUvarint(append(out, author[:]...), b.after[author])
+	for _, head := range b.after {
+		out = binary.AppendUvarint(append(append(out, head.Author[:]...), head.Header[:]...), head.Seq)
 	}
 	return append(out, b.pack...)
 }
@@ -44,17 +47,18 @@ func decodeBody(data []byte, by wire.Key) (body, error) {
 	if n <= 0 || count > maxFeeds {
 		return body{}, errMalformedBody
 	}
-	b := body{after: vector{}, pack: data[1+n:]}
-	for range count {
-		if len(b.pack) < len(by) {
+	const fixed = len(wire.Key{}) + len(wire.Digest{})
+	b := body{pack: data[1+n:]}
+	for i := range int(count) {
+		if len(b.pack) < fixed {
 			return body{}, errMalformedBody
 		}
-		author := wire.Key(b.pack)
-		seq, n := binary.Uvarint(b.pack[len(author):])
-		if _, twice := b.after[author]; n <= 0 || twice || author == by {
+		head := wire.Head{Author: wire.Key(b.pack), Header: wire.Digest(b.pack[len(by):])}
+		head.Seq, n = binary.Uvarint(b.pack[fixed:])
+		if n <= 0 || head.Seq == 0 || head.Author == by || i > 0 && head.Author.Compare(b.after[i-1].Author) <= 0 {
 			return body{}, errMalformedBody
 		}
-		b.after[author], b.pack = seq, b.pack[len(author)+n:]
+		b.after, b.pack = append(b.after, head), b.pack[fixed+n:]
 	}
 	return b, nil
 }

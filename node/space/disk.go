@@ -88,6 +88,7 @@ func (d disk) write(entries ...entry) error {
 	return nil
 }
 
+// commit makes entries durable together, atomically up to some thousands of them.
 func (d disk) commit(entries []entry) error {
 	ctx := context.Background()
 	batch, err := d.data.Batch(ctx)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
 
 	ds "github.com/ipfs/go-datastore"
@@ -52,12 +51,11 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 
 	s.mu.Lock()
 	err := s.unwritable()
-	number, after := s.nextDraft, s.applied()
+	number, after := s.nextDraft, s.unnamed()
 	s.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(after, func(author wire.Key, seq uint64) bool { return author == s.self || seq == s.named[author] })
 
 	records := edit(s.objects).entries()
 	pack, changes := s.objects.TakeLocal()
@@ -69,14 +67,16 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 	d := draft{number, Sum(data)}
 	if len(data) > MaxBlock {
 		err = fmt.Errorf("an edit of %d bytes is %w", len(data), ErrTooLarge)
-	} else if err = s.disk.write(slices.Insert(records, 0, s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d))...); err != nil {
+	} else if err = s.disk.commit(slices.Insert(records, 0, s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d))); err != nil {
 		err = fmt.Errorf("save an edit: %w", err)
 	}
 	if err != nil {
 		s.replay() // later edits must not build on ops that nobody else will get
 		return err
 	}
-	maps.Copy(s.named, after)
+	for _, head := range after {
+		s.named[head.Author] = head.Seq
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -87,6 +87,18 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 	s.notify(changes.Objects())
 	s.signal()
 	return nil
+}
+
+// unnamed returns the applied changes of others that no draft has named yet.
+// The caller holds ops and mu.
+func (s *Space) unnamed() (heads []wire.Head) {
+	for author, f := range s.feeds {
+		if f != s.own && f.applied > s.named[author] {
+			heads = append(heads, wire.Head{Author: author, Seq: f.applied, Header: f.headers[f.applied-1]})
+		}
+	}
+	slices.SortFunc(heads, func(a, b wire.Head) int { return a.Author.Compare(b.Author) })
+	return heads
 }
 
 // Writable reports whether this device is known to be able to publish edits.

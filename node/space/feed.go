@@ -10,12 +10,13 @@ import (
 // feed is what this device has of one author's changes. A change passes its
 // marks in turn: applied ≤ stored ≤ head.Seq ≤ certified.
 type feed struct {
-	certified   uint64    // the highest head that a certificate has shown
-	head        wire.Head // every header up to here is stored
-	header      []byte    // of head
-	certificate []byte    // for head, to pass on
-	bodies      []Digest  // of the changes up to head
-	stored      uint64    // every body up to here is stored
+	certified   uint64        // the highest head that a certificate has shown
+	head        wire.Head     // every header up to here is stored
+	header      []byte        // of head
+	certificate []byte        // for head, to pass on
+	bodies      []Digest      // of the changes up to head
+	headers     []wire.Digest // likewise
+	stored      uint64        // every body up to here is stored
 	applied     uint64
 
 	// checked is the first epoch in which certificate has yet to be looked at.
@@ -26,7 +27,7 @@ type feed struct {
 	// owed is how far the bodies reached before some went missing, or zero.
 	owed uint64
 	// blocked is what the next change names, if that had not all been applied.
-	blocked vector
+	blocked []wire.Head
 	pulling bool
 	retry   retry
 }
@@ -64,14 +65,19 @@ func (s *Space) certify(head wire.Head) bool {
 }
 
 func (f *feed) extend(chain []wire.FeedHeader, certificate []byte) {
-	for _, h := range chain {
+	if len(chain) == 0 {
+		return
+	}
+	for i, h := range chain {
 		f.bodies = append(f.bodies, Digest(h.Body))
+		if i > 0 {
+			f.headers = append(f.headers, h.Previous)
+		}
 	}
-	if len(chain) > 0 {
-		last := chain[len(chain)-1]
-		f.head, f.header, f.certificate = last.Head(), wire.MustEncode(last), certificate
-		f.certified, f.checked = max(f.certified, last.Seq), 0
-	}
+	last := chain[len(chain)-1]
+	f.head, f.header, f.certificate = last.Head(), wire.MustEncode(last), certificate
+	f.headers = append(f.headers, f.head.Header)
+	f.certified, f.checked = max(f.certified, last.Seq), 0
 }
 
 // progress is a step in one feed, which is saved in one write.

@@ -29,6 +29,10 @@ const (
 	// dial it, so a space of twice this size is fully linked.
 	neighbours = 24
 
+	// After a body that overflowed has been tried again, the next waits
+	// overflowRest times as long as that took.
+	overflowRest = 50
+
 	// maxPulls feeds are fetched at once, each pullWindow bodies at a time,
 	// of which pullBuffer bytes may wait in memory to be stored.
 	maxPulls   = 8

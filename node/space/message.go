@@ -59,7 +59,9 @@ type told struct {
 type offer struct {
 	head                      wire.Head
 	certificate, header, body []byte
-	headers, stored           uint64
+	// earlier marks a certificate of a committee that has since handed over.
+	earlier         bool
+	headers, stored uint64
 }
 
 // news returns what the peer has yet to be told, and counts it as told. Nothing
@@ -131,14 +133,17 @@ func (l *link) hear(m message) error {
 	if m.Feeds == nil && m.Roster == nil && m.Addresses == nil {
 		return nil
 	}
-	heads := make([]wire.Head, len(m.Feeds))
+	offers := make([]offer, len(m.Feeds))
 	for i, n := range m.Feeds {
-		// A crash can leave a draft here whose change the peer already has.
-		if heads[i] = l.verify(n); heads[i].Author == l.space.self {
-			if err := l.space.adopt(heads[i], n.Certificate); err != nil {
-				return err
-			}
+		o, err := l.verify(n)
+		if err == nil && o.head.Author == l.space.self && !o.earlier {
+			// A crash can leave a draft here whose change the peer already has.
+			err = l.space.adopt(o.head, o.certificate)
 		}
+		if err != nil {
+			return err
+		}
+		offers[i] = o
 	}
 
 	s := l.space
@@ -148,7 +153,7 @@ func (l *link) hear(m message) error {
 		if len(l.offers) >= maxFeeds || len(l.contact.Holding) >= maxFeeds {
 			return errTooManyFeeds
 		}
-		l.note(n, heads[i])
+		l.note(n, offers[i])
 	}
 	if m.Roster != nil {
 		l.heard = true
@@ -163,8 +168,11 @@ func (l *link) hear(m message) error {
 	return nil
 }
 
-// verify returns the head that news proves, if it is one that this device lacks.
-func (l *link) verify(n feedNews) wire.Head {
+var errFalseNews = errors.New("the peer offered changes that its certificate does not cover")
+
+// verify returns the head that news proves and its certificate, if it is one
+// that this device lacks.
+func (l *link) verify(n feedNews) (offer, error) {
 	s := l.space
 	s.mu.Lock()
 	var have uint64
@@ -173,36 +181,47 @@ func (l *link) verify(n feedNews) wire.Head {
 		have, proven = f.head.Seq, f.proven
 	}
 	s.mu.Unlock()
-	if have >= n.Headers || len(n.Certificate) == 0 || len(n.Header) > maxInline || len(n.Body) > maxInline {
-		return wire.Head{}
-	}
-	if bytes.Equal(n.Certificate, proven.certificate) {
-		return proven.head
+	switch {
+	case len(n.Header) > maxInline || len(n.Body) > maxInline:
+		return offer{}, errFalseNews
+	case have >= n.Headers || len(n.Certificate) == 0:
+		return offer{}, nil
+	case bytes.Equal(n.Certificate, proven.certificate):
+		return proven, nil
 	}
 	// This also raises the client's generation, before any of the change is
 	// held. So a change is never released under a permit older than itself.
 	heads, err := s.client.VerifyHeads(n.Certificate)
-	if err != nil || heads.Space != s.id {
-		s.log.Warn("a peer offered changes under a certificate that does not hold", "peer", l.device, "err", err)
-		return wire.Head{}
+	earlier := errors.Is(err, wire.ErrScope)
+	if earlier {
+		heads, err = s.client.VerifyEarlierHeads(l.ctx, n.Certificate)
 	}
-	for _, head := range heads.Feeds {
-		if head.Author == n.Author {
-			return head
-		}
+	if errors.Is(err, wire.ErrScope) {
+		// The peer may be an epoch ahead, which its roster's digest will show.
+		s.log.Debug("a peer's certificate is of another epoch", "peer", l.device)
+		return offer{}, nil
+	} else if err != nil {
+		return offer{}, err
 	}
-	return wire.Head{}
+	i := slices.IndexFunc(heads.Feeds, func(head wire.Head) bool { return head.Author == n.Author })
+	if heads.Space != s.id || i < 0 {
+		return offer{}, errFalseNews
+	}
+	return offer{head: heads.Feeds[i], certificate: n.Certificate, earlier: earlier}, nil
 }
 
-// note records a peer's news of one feed. The caller holds mu.
-func (l *link) note(n feedNews, head wire.Head) {
+// note records a peer's news of one feed, and what it proves. The caller holds mu.
+func (l *link) note(n feedNews, proven offer) {
 	s, o := l.space, l.offers[n.Author]
-	o.headers, o.stored = n.Headers, n.Bodies
-	if head.Seq > 0 {
-		o.head, o.certificate, o.header, o.body = head, n.Certificate, n.Header, n.Body
-		s.certify(head)
-		s.feeds[n.Author].proven = offer{head: head, certificate: n.Certificate}
+	if proven.head.Seq > 0 {
+		o = proven
+		o.header, o.body = n.Header, n.Body
+		if !proven.earlier {
+			s.certify(proven.head)
+			s.feeds[n.Author].proven = proven
+		}
 	}
+	o.headers, o.stored = n.Headers, n.Bodies
 	if f := s.feeds[n.Author]; f != nil && o.stored > l.offers[n.Author].stored {
 		f.retry.due = time.Time{}
 	}

@@ -18,7 +18,14 @@ var errNotSupplied = errors.New("no member sent what it had offered")
 // The caller holds mu.
 func (l *link) supplies(f *feed) bool {
 	o := l.offers[f.head.Author]
-	return o.head.Seq > f.head.Seq || min(o.stored, f.head.Seq) > f.stored
+	return o.extends(f) || min(o.stored, f.head.Seq) > f.stored
+}
+
+// extends reports whether an offer's head is one to move a feed to. A retired
+// committee's word counts only below a head that the present one has certified:
+// it is for a feed whose last header nobody has. The caller holds mu.
+func (o offer) extends(f *feed) bool {
+	return o.head.Seq > f.head.Seq && (!o.earlier || o.head.Seq < f.certified)
 }
 
 // suppliers returns the links that supply a feed: the fullest first, and of
@@ -108,7 +115,9 @@ func (s *Space) pullStep(f *feed) error {
 	base, links := f.head, s.suppliers(f)
 	offers := make([]offer, len(links))
 	for i, l := range links {
-		offers[i] = l.offers[base.Author]
+		if offers[i] = l.offers[base.Author]; !offers[i].extends(f) {
+			offers[i].head = base
+		}
 	}
 	p := progress{from: f.stored}
 	bodies := slices.Clone(f.bodies[f.stored:min(f.stored+pullWindow, base.Seq)])

@@ -34,7 +34,8 @@ var (
 	// ErrReadOnly refuses an edit by a device that may not publish it.
 	ErrReadOnly = errors.New("this device may not write to the space; an admin can make it a writer")
 	// ErrRebuilding says that stored changes were found missing or damaged.
-	ErrRebuilding = errors.New("part of the stored history is damaged and is being fetched again; keep another member online")
+	ErrRebuilding = errors.New("part of the stored history is lost and must be fetched again: " +
+		"keep online a member that has it. If none ever did, join from a new home, and have an admin revoke this device")
 	// ErrTooLarge refuses a block, or an edit, of more than MaxBlock bytes.
 	ErrTooLarge = errors.New("too large for one block; split it")
 	// ErrNoBlock says that this device does not store a block.
@@ -82,8 +83,8 @@ type Space struct {
 	// ops guards the objects and what follows from applying changes to them.
 	ops        sync.Mutex
 	objects    *dag.Store
-	named      vector   // what this device's drafts have already named
-	overflowed []Digest // bodies with ops that the objects had no room to park
+	named      vector              // what this device's drafts have already named
+	overflowed map[Digest]struct{} // bodies with ops that the objects had no room to park
 
 	mu          sync.Mutex
 	changed     chan struct{} // closed and replaced whenever the state below moves
@@ -101,7 +102,7 @@ type Space struct {
 	authority   authority
 
 	// Each bell wakes one of the loops that start starts.
-	redial, astray, consult, unsaved bell
+	redial, astray, consult, unsaved, overflow bell
 }
 
 func newSpace(x *Exchange, cfg Config) *Space {
@@ -116,7 +117,7 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		roster:     roster{contacts: map[wire.Key]*contact{}},
 
 		subscribers: map[*Subscription]struct{}{},
-		redial:      newBell(), astray: newBell(), consult: newBell(), unsaved: newBell(),
+		redial:      newBell(), astray: newBell(), consult: newBell(), unsaved: newBell(), overflow: newBell(),
 	}
 	s.own, s.closeOnce = s.feed(s.self), sync.OnceValue(s.close)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -125,7 +126,7 @@ func newSpace(x *Exchange, cfg Config) *Space {
 
 func (s *Space) start() {
 	s.consult.ring()
-	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.addressLoop, s.rememberLoop, s.noticeLoop} {
+	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.addressLoop, s.rememberLoop, s.noticeLoop, s.overflowLoop} {
 		s.workers.Go(loop)
 	}
 }

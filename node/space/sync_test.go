@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -171,16 +170,41 @@ func TestAMemberThatCannotDialIsFoundOnceItListens(t *testing.T) {
 func TestAChangeWaitsForThoseThatItNames(t *testing.T) {
 	w := newWorld(t)
 	a, b, c := w.member("a", wire.Writer), w.member("b", wire.Writer), w.member("c", wire.Writer)
-	a.forge(body{vector{b.key(): 1}, packOf(a.Origin(), "effect")}.encode())
+	cause := body{nil, packOf(b.Origin(), "cause")}.encode()
+	named := wire.FeedHeader{Space: w.id, Author: b.key(), Seq: 1, Body: wire.Digest(Sum(cause))}.Head()
+	a.forge(body{[]wire.Head{named}, packOf(a.Origin(), "effect")}.encode())
 	w.ok(c.await(w.ctx, func() bool { return c.feed(a.key()).blocked != nil }))
 	c.publish("unrelated")
 	b.sees("unrelated")
 	if missing := c.Status().Missing; !c.has("unrelated") || !slices.Equal(missing, []string{"a"}) {
 		t.Fatalf("c has %v and misses %v", c.names(), missing)
 	}
-	b.publish("cause")
-	b.sees("cause", "effect", "unrelated")
+	b.forge(cause)
 	c.sees("cause", "effect", "unrelated")
+}
+
+func TestAWriterCannotLeaveAChangeToTakeEffectAfterItsRevocation(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Writer)
+	a.forge(body{[]wire.Head{{Author: b.key(), Seq: 1, Header: wire.Random()}}, packOf(a.Origin(), "delayed")}.encode())
+	w.ok(b.await(w.ctx, func() bool { return b.feed(a.key()).blocked != nil }))
+	w.ok(w.admin.Revoke(w.ctx, w.id, a.key()))
+	b.publish("later")
+	w.ok(b.await(w.ctx, func() bool { return b.feed(a.key()).applied == 1 }))
+	if !b.has("later") {
+		t.Fatalf("b has %v", b.names())
+	}
+}
+
+func TestABodyThatOverflowedIsTriedAgainAfterLaterChanges(t *testing.T) {
+	w := newWorld(t)
+	a := w.member("a", wire.Writer)
+	b := w.member("b", wire.Reader)
+	// Filling the objects' room for parked ops would take 256 MiB.
+	overflowed := b.store(string(body{nil, packOf(b.Origin(), "overflowed")}.encode()))
+	b.View(func(*dag.Store) { b.overflowed[overflowed] = struct{}{} })
+	a.put("later")
+	b.sees("later", "overflowed")
 }
 
 func TestAMalformedBodyIsInert(t *testing.T) {
@@ -191,7 +215,7 @@ func TestAMalformedBodyIsInert(t *testing.T) {
 		{},
 		[]byte("not a body"),
 		body{nil, pack[:len(pack)-1]}.encode(),
-		body{vector{a.key(): 99}, pack}.encode(),
+		body{[]wire.Head{{Author: a.key(), Seq: 99}}, pack}.encode(),
 	} {
 		a.forge(data)
 	}
@@ -249,11 +273,13 @@ func TestAFailedEditLeavesNoTrace(t *testing.T) {
 
 func TestBodiesRoundTripAndNoBytesPanic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		author := rapid.Custom(func(t *rapid.T) wire.Key { return wire.Key{1, rapid.Byte().Draw(t, "key")} })
-		want := body{rapid.MapOf(author, rapid.Uint64()).Draw(t, "after"), rapid.SliceOf(rapid.Byte()).Draw(t, "pack")}
+		want := body{pack: rapid.SliceOf(rapid.Byte()).Draw(t, "pack")}
+		for i, seq := range rapid.SliceOfN(rapid.Uint64Min(1), 0, 20).Draw(t, "after") {
+			want.after = append(want.after, wire.Head{Author: wire.Key{1, byte(i)}, Seq: seq, Header: wire.Digest{byte(seq)}})
+		}
 		data := want.encode()
 		got, err := decodeBody(data, wire.Key{})
-		if err != nil || !maps.Equal(got.after, want.after) || !slices.Equal(got.pack, want.pack) {
+		if err != nil || !slices.Equal(got.after, want.after) || !slices.Equal(got.pack, want.pack) {
 			t.Fatalf("decoded %v, %v", got, err)
 		}
 		cut := rapid.IntRange(0, len(data)-len(want.pack)-1).Draw(t, "cut")
