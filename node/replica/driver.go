@@ -70,7 +70,9 @@ type driver struct {
 
 type peerState struct {
 	unreachable bool
-	witnessed   bool          // it has said what it holds from this replica, or cannot
+	away        bool          // it has been unreachable, and has not been heard from since the start
+	witnessed   bool          // it has said what it holds from this replica
+	metAt       time.Duration // when it was first heard from, if it was unreachable before
 	answerAt    time.Duration // when its next Reminder will be answered
 }
 
@@ -166,6 +168,7 @@ func (d *driver) others(yield func(int) bool) {
 
 // receive takes a decoded record from another voter.
 func (d *driver) receive(from int, r wire.Record) {
+	d.meet(from)
 	var err error
 	switch r := r.(type) {
 	case wire.Envelope:

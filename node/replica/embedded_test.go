@@ -200,6 +200,11 @@ func TestOnlyVotersAreHeard(t *testing.T) {
 			t.Errorf("a stranger's %s stream ends with %v", id, err)
 		}
 	}
+	silent := must(stranger.NewStream(t.Context(), target.links.host.ID(), repairProtocol.ID))
+	_ = silent.SetDeadline(time.Now().Add(time.Minute))
+	if refusal, _ := io.ReadAll(silent); len(refusal) == 0 {
+		t.Error("a stranger that asks for nothing is given a place in the repair server")
+	}
 	tip, _ := ask(t.Context(), target, func(d *driver) wire.Digest { return d.machine.Committed().ID })
 	take := func(repair.Digest, []byte) error { return nil }
 	if err := repairProtocol.Chain(t.Context(), stranger, target.links.host.ID(), nil, tip, 0, take); !errors.Is(err, repair.ErrRefused) {

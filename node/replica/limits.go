@@ -15,8 +15,6 @@ const (
 	maxPendingBytesPerKey = 256 << 10
 	// maxWaiters bounds the calls that wait for one request; a further one displaces the oldest.
 	maxWaiters = 4
-	// maxCommandBytes leaves room in a record for the node and the QC that travel with a command.
-	maxCommandBytes = wire.MaxRecordBytes - 8192
 
 	maxCallBytes = wire.MaxRequestBytes + 1024
 	// callTimeout is twice the life of a challenge; idleStream is how long a stream may wait for a call.
@@ -70,6 +68,8 @@ const (
 	minServedBytes       = 16 << 10
 	// minStateBudget is how much state a transfer takes on trust at first; see transfer.
 	minStateBudget = 32 << 20
+	// minTransferTime is how long it may take at first.
+	minTransferTime = 10 * time.Second
 	// installPatience is how long one source has to serve a candidate at first. It doubles with the budget.
 	installPatience = 10 * time.Second
 	// maxOffers bounds the unknown callers that wait for a candidate to try their handoff.

@@ -3,7 +3,6 @@ package replica
 import (
 	"bufio"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -132,7 +131,9 @@ func (l *links) start(cards []wire.Card) {
 	for i, id := range streamProtocols {
 		l.host.SetStreamHandler(id, func(s network.Stream) { l.work.serve(l.replica.ctx, s, func() { l.read(i, s) }) })
 	}
-	l.server = repairProtocol.Serve(l.host, l.serveRepair)
+	forVoters := repairProtocol
+	forVoters.Admit = func(id peer.ID) bool { return l.linkTo(id) != nil }
+	l.server = forVoters.Serve(l.host, l.serveRepair)
 	for voter := range d.others {
 		l.work.Go(func() { l.maintain(l.peers[voter]) })
 	}
@@ -289,9 +290,6 @@ func (l *links) fetch(f fetch) {
 
 func (l *links) serveRepair(ctx context.Context, q repair.Query) ([]byte, error) {
 	p := l.linkTo(q.From)
-	if p == nil {
-		return nil, errors.New("only voters are served")
-	}
 	if err := p.served.WaitN(ctx, minServedBytes); err != nil {
 		return nil, err
 	}

@@ -43,6 +43,18 @@ func TestLargePlantedBugs(t *testing.T) {
 				"d.unsaved.Consensus = ready.Update; for _, m := range ready.Messages { if _, vote := m.Record.(wire.Envelope); vote { d.peers.send(m.To, m.Record) } }"}},
 			"before its sync",
 		},
+		"a WISH sent before its sync": {
+			[]edit{{"node/replica/views.go", "d.sendWish(hotstuff.Everyone)", "d.peers.send(hotstuff.Everyone, d.wish)"}},
+			"a WISH before its sync",
+		},
+		"a checkpoint share sent before its sync": {
+			[]edit{{"node/replica/checkpoint.go", "d.send(hotstuff.Everyone,", "d.peers.send(hotstuff.Everyone,"}},
+			"a checkpoint share before its sync",
+		},
+		"a record is trusted after its sync failed": {
+			[]edit{{"node/store/journal.go", "if len(records) == 1 {\n\t\treturn j", "if len(records) == 1 || end == (ending{}) {\n\t\treturn j"}},
+			"before its sync|is damaged",
+		},
 		"a journal that is never synced": {
 			[]edit{{"node/store/journal.go", "j.failed = j.file.Sync()", "j.failed = nil"}},
 			"before its sync",
@@ -80,6 +92,27 @@ func TestLargePlantedBugs(t *testing.T) {
 				t.Fatalf("the simulator does not catch it:\n%s", out)
 			}
 			t.Logf("%s", verdict)
+		})
+	}
+}
+
+// TestLargePlantedBugsInScenarios does the same for the rules that only a scenario can hold.
+func TestLargePlantedBugsInScenarios(t *testing.T) {
+	large(t)
+	for test, bug := range map[string]edit{
+		"TestALiarCannotHaveHonestLeadersSkippedForEver": {"protocol/viewsync/pacer.go", " && s.View-s.Oldest < shortcutViews", ""},
+		"TestNoVoteDuringATransfer":                      {"node/replica/views.go", "err != nil || d.repair.transfer != nil", "err != nil"},
+		"TestASlowLiarLosesATransfer":                    {"node/replica/transfer.go", "d.now-t.began > minTransferTime", "0 > minTransferTime"},
+		"TestALiarCannotLeadARepairDownAllOfHistory":     {"node/replica/repair.go", "= wire.Voters-1, int(window)", "= 1, 1<<30"},
+		"TestAFloodingPeerCrowdsOutOnlyItself":           {"node/replica/pool.go", "fill(fair(waiting))", "fill(waiting)"},
+		"TestAnOldCopyWaitsForPeersThatComeLate":         {"node/replica/views.go", "p := &d.peer[peer]; p.away {", "p := &d.peer[peer]; false {"},
+	} {
+		t.Run(test, func(t *testing.T) {
+			t.Parallel()
+			out, _ := exec.Command("go", "test", "-vet=off", "-overlay", plant(t, []edit{bug}), "-run", test+"$", ".").CombinedOutput()
+			if !strings.Contains(string(out), "--- FAIL: "+test) {
+				t.Errorf("the scenario does not catch it:\n%s", out)
+			}
 		})
 	}
 }

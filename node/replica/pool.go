@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -139,12 +140,25 @@ func (d *driver) answer(w *waiter, a wire.Answer) {
 func fill(requests []*pending) (batch [][]byte) {
 	size := 0
 	for _, r := range requests[:min(len(requests), wire.MaxBatch)] {
-		if size += len(r.Bytes); size > maxCommandBytes {
+		if size += len(r.Bytes); size > wire.MaxCommandBytes {
 			break
 		}
 		batch = append(batch, r.Bytes)
 	}
 	return batch
+}
+
+// fair reorders requests so that every prefix gives each source an equal share of its bytes. A peer
+// that replays old requests without end then delays nobody else's.
+func fair(requests []*pending) []*pending {
+	var taken [wire.Voters]int
+	ahead := make(map[*pending]int, len(requests))
+	for _, r := range requests {
+		ahead[r] = taken[r.source]
+		taken[r.source] += len(r.Bytes)
+	}
+	slices.SortStableFunc(requests, func(a, b *pending) int { return cmp.Compare(ahead[a], ahead[b]) })
+	return requests
 }
 
 func (d *driver) forward(to int, requests []*pending) {
@@ -177,7 +191,7 @@ func (d *driver) forwardOverdue() {
 		}
 	}
 	d.pool.sweep()
-	d.forward(hotstuff.Everyone, overdue[:len(fill(overdue))])
+	d.forward(hotstuff.Everyone, overdue[:len(fill(fair(overdue)))])
 }
 
 func (d *driver) receiveForward(from int, f wire.Forward) error {
@@ -217,7 +231,7 @@ func (d *driver) receiveForward(from int, f wire.Forward) error {
 	return nil
 }
 
-// nextCommand returns the oldest pending requests that are in no node on their way to execution.
+// nextCommand returns each source's oldest pending requests that are in no node on their way to execution.
 func (d *driver) nextCommand(branch []*hotstuff.Block) wire.Command {
 	for h := d.applied + 1; h <= d.machine.Committed().Node.Height; h++ {
 		branch = append(branch, d.machine.At(h))
@@ -229,7 +243,7 @@ func (d *driver) nextCommand(branch []*hotstuff.Block) wire.Command {
 		}
 	}
 	waiting := slices.DeleteFunc(slices.Clone(d.pool.queue), func(r *pending) bool { return ordered[r.id] })
-	return wire.Command{Requests: fill(waiting)}
+	return wire.Command{Requests: fill(fair(waiting))}
 }
 
 // wellSigned checks the requests of a proposal. Whether they are allowed is for execution to say.

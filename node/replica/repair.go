@@ -33,12 +33,12 @@ type repairer struct {
 	since    time.Duration
 	resumeAt time.Duration
 
-	active        bool // something has been missing since the last fetch
-	failures      int  // in a row
-	askCheckpoint bool
+	failures int // in a row
+	toAsk    int // how many peers to ask for their checkpoint before any more blocks
+	credit   int // how many blocks a replica that is far behind takes before it asks them again
 
-	transfer *transfer
-	budget   stateBudget
+	transfer     *transfer
+	budget, time stateBudget
 }
 
 // fetchNext starts the next fetch if one is due, and says when to look again.
@@ -49,15 +49,16 @@ func (d *driver) fetchNext() time.Duration {
 	}
 	missing, lacking := d.machine.Missing()
 	if !lacking && r.transfer == nil {
-		r.active, r.failures = false, 0
+		r.failures, r.toAsk, r.credit = 0, 0, 0
 		return viewsync.Never
 	}
 	if d.now < r.resumeAt {
 		return r.resumeAt
 	}
 	gap := missing.View - d.machine.Committed().Node.View
-	if !r.active {
-		r.active, r.askCheckpoint = true, gap > wire.View(d.retained+d.checkpointEvery)
+	// Honest peers keep no more blocks than this, and a liar must not lead the replica down all of history.
+	if window := d.retained + d.checkpointEvery; gap > wire.View(window) && r.credit <= 0 && r.transfer == nil {
+		r.toAsk, r.credit = wire.Voters-1, int(window)
 	}
 	if r.source == d.self {
 		d.nextSource()
@@ -66,7 +67,7 @@ func (d *driver) fetchNext() time.Duration {
 	switch {
 	case r.transfer != nil:
 		f = d.nextPage()
-	case r.askCheckpoint:
+	case r.toAsk > 0:
 		f = fetch{digest: d.Committee.Scope.Configuration, scope: []byte{fetchCheckpoint}}
 	}
 	f.peer, r.busy, r.since = r.source, true, d.now
@@ -89,6 +90,7 @@ func (d *driver) fetched(f fetch, objects [][]byte) {
 	switch {
 	case len(f.scope) == 0:
 		if len(objects) > 0 {
+			r.credit -= len(objects)
 			err = d.takeBlocks(f.digest, objects)
 		}
 		if err == nil {
@@ -97,8 +99,11 @@ func (d *driver) fetched(f fetch, objects [][]byte) {
 			}
 		}
 	case f.scope[0] == fetchCheckpoint:
-		if r.askCheckpoint = false; len(objects) > 0 {
+		if r.toAsk--; len(objects) > 0 {
 			d.beginTransfer(objects[0])
+		}
+		if r.transfer == nil && r.toAsk > 0 {
+			d.nextSource()
 		}
 		return
 	case len(objects) > 0:
@@ -111,8 +116,9 @@ func (d *driver) fetched(f fetch, objects [][]byte) {
 	d.abandonTransfer()
 	d.nextSource()
 	// One peer's word that a block is gone is no reason to stop voting for a transfer.
-	r.failures++
-	r.askCheckpoint = r.failures >= 2 || len(f.scope) > 0
+	if r.failures++; r.failures >= 2 || len(f.scope) > 0 {
+		r.toAsk = max(r.toAsk, 1)
+	}
 	if r.failures >= wire.Voters-1 {
 		r.resumeAt = d.now + fetchPause
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 
+	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/permit"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -22,6 +23,7 @@ type checker struct {
 	committed  map[wire.Height]wire.Digest
 	states     map[wire.Height]wire.Digest
 	completed  map[wire.Digest]wire.Height // by intent
+	wished     [wire.Voters]wire.View
 	reached    [wire.Voters]wire.Height
 
 	haltsExpected bool
@@ -81,6 +83,19 @@ func (c *checker) checkSigned(h *simHost, payload []byte, signature wire.Signatu
 	case wire.ResultStatement:
 		if r.Height > h.driver.checkpoint.Anchor.Height && !bytes.Contains(journal, r.HistoryRoot[:]) {
 			violate("%v sent a result before its sync", h)
+		}
+		return
+	case wire.Checkpoint:
+		if !bytes.Contains(journal, r.TreeRoot[:]) {
+			violate("%v sent a checkpoint share before its sync", h)
+		}
+		return
+	case wire.Wish:
+		if r.View > c.wished[h.voter] && r.View%4 == 1 { // reading the journal for every one is slow
+			synced := &simDisk{names: map[string]*simFile{journalName: {data: journal}}}
+			if c.wished[h.voter] = must(sum(must(store.ReadJournal(synced, journalName)))).Wish; r.View > c.wished[h.voter] {
+				violate("%v sent a WISH before its sync", h)
+			}
 		}
 		return
 	default:

@@ -129,6 +129,9 @@ func (f *simFile) WriteAt(b []byte, at int64) (int, error) {
 }
 
 func (f *simFile) Sync() error {
+	if f.disk.changes+1 == f.disk.failAt && f.disk.failAt%2 == 0 {
+		f.unsynced = nil // as Linux does: it keeps the pages, and believes them written
+	}
 	return f.disk.change(func() {
 		for _, w := range f.unsynced {
 			f.durable = overwrite(f.durable, w)

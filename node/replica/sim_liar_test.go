@@ -36,6 +36,7 @@ type liar struct {
 	votes    [wire.Voters][]wire.Envelope
 	log      []wire.Record
 	hurried  wire.View
+	answer   func(wire.Record) wire.Record // a scenario's own lie in a repair
 }
 
 func (w *world) addLiar(voter int, has ...vice) {
@@ -190,6 +191,9 @@ func (l *liar) misreport(e wire.Envelope) wire.Envelope {
 }
 
 func (l *liar) serve(r wire.Record) wire.Record {
+	if l.answer != nil {
+		return l.answer(r)
+	}
 	if !l.has[misreports] || l.chance(0.5) {
 		return r
 	}

@@ -34,6 +34,7 @@ type world struct {
 	clients   []*simClient
 	liar      *liar
 
+	lag func(from, to *simHost) time.Duration // a scenario's addition to the weather
 	weather
 	checker
 	sent  int
@@ -128,6 +129,9 @@ func (w *world) runUntil(limit time.Duration, condition func() bool) bool {
 func (w *world) carry(from, to *simHost, deliver func()) {
 	for again := true; again; again = w.chance(w.duplication) {
 		delay := w.latency + w.upTo(w.jitter)
+		if w.lag != nil {
+			delay += w.lag(from, to)
+		}
 		if w.chance(w.stragglers) {
 			delay += w.upTo(2 * time.Second)
 		}
@@ -337,7 +341,9 @@ func (h *simHost) fetch(f fetch) {
 				for r := d.serve(h.voter, f.digest, f.scope); r != nil && len(objects) <= f.ancestors; {
 					block, isBlock := r.(wire.Block)
 					if !source.honest() {
-						r = h.liar.serve(r)
+						if r = h.liar.serve(r); r == nil {
+							break
+						}
 					}
 					if objects, r = append(objects, wire.MustEncode(r)), nil; isBlock {
 						r = d.serve(h.voter, *block.Node.Parent, nil)

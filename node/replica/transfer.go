@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/copse-p2p/copse/protocol/history"
 	"github.com/copse-p2p/copse/protocol/policy"
@@ -14,11 +15,13 @@ import (
 // A transfer fetches a certified checkpoint from one peer: the history, each page proved as it
 // comes, and then the state. Meanwhile the replica neither votes, executes nor serves clients.
 //
-// The state is proved only once it is whole, so a liar could send records without end. A transfer
-// therefore has a budget, which doubles only when two peers have exceeded it: one of them is honest.
+// The state is proved only once it is whole, so a liar could send records without end, or slowly. A
+// transfer therefore has budgets of bytes and of time. Each doubles only when two peers have exceeded
+// it: one of them is honest.
 type transfer struct {
 	target  wire.CertifiedCheckpoint
 	leaves  uint64 // in the archive before it began
+	began   time.Duration
 	records [][]byte
 	size    int
 	next    []byte
@@ -32,7 +35,7 @@ func (d *driver) beginTransfer(object []byte) {
 	committed := d.machine.Committed().Node.Height
 	if err == nil && target.Anchor.Height > committed && d.applied == committed && d.verifyCheckpoint(target) == nil {
 		d.log.Info("catching up from a checkpoint", "from", committed, "to", target.Anchor.Height)
-		d.repair.transfer = &transfer{target: target, leaves: d.vault.archive.size}
+		d.repair.transfer = &transfer{target: target, leaves: d.vault.archive.size, began: d.now}
 	}
 }
 
@@ -55,8 +58,10 @@ func (d *driver) nextPage() fetch {
 var errShortPage = errors.New("the page is not full, and is not the last")
 
 func (d *driver) takePage(what byte, object []byte) error {
-	t := d.repair.transfer
+	r, t := &d.repair, d.repair.transfer
 	switch {
+	case d.now-t.began > minTransferTime<<r.time.doublings && !r.time.exceededBy(d.Committee.Voters[r.source], false):
+		return errors.New("the transfer takes longer than any other peer's has")
 	case t.target.Anchor.Height <= d.machine.Committed().Node.Height:
 		d.abandonTransfer()
 		return nil
@@ -141,7 +146,8 @@ func (d *driver) install(t *transfer) error {
 	if err != nil {
 		return err
 	}
-	d.repair.transfer, d.repair.active, d.repair.failures = nil, false, 0
+	d.repair.transfer, d.repair.failures, d.repair.toAsk, d.repair.credit = nil, 0, 0, 0
+	d.nextSource() // this one may be dealing out old checkpoints one by one
 	d.state, d.applied, d.compact = state, t.target.Anchor.Height, true
 	d.machine.Install(t.target.Anchor)
 	d.adopt(&snapshot{t.target, state})

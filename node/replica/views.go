@@ -11,8 +11,8 @@ import (
 
 // agree enters views, proposes and votes as far as it can, and returns the view's deadline.
 func (d *driver) agree() time.Duration {
-	if d.awaitingWitnesses() {
-		return witnessPatience
+	if until := d.witnessesDue(); until > d.now {
+		return until
 	}
 	for {
 		d.machine.Enter(d.views.View())
@@ -141,6 +141,7 @@ func (d *driver) greet(peer int) {
 // connected says that messages to a peer get through again.
 func (d *driver) connected(peer int) {
 	d.peer[peer].unreachable = false
+	d.meet(peer)
 	d.greet(peer)
 	d.send(peer, wire.Reminder{})
 	d.forward(peer, d.pool.queue[:len(fill(d.pool.queue))])
@@ -148,19 +149,30 @@ func (d *driver) connected(peer int) {
 
 // disconnected says that a peer cannot be reached.
 func (d *driver) disconnected(peer int) {
-	d.peer[peer].unreachable, d.peer[peer].witnessed = true, true
+	p := &d.peer[peer]
+	p.unreachable, p.away = true, p.metAt == 0
 }
 
-// awaitingWitnesses reports whether a reachable peer may yet show that this replica was started
-// from an old copy of its files.
-func (d *driver) awaitingWitnesses() bool {
+// meet starts the wait for a peer's Witness afresh, if it was away at the start. It does so only
+// once, or a liar could hold the replica up by coming and going.
+func (d *driver) meet(peer int) {
+	if p := &d.peer[peer]; p.away {
+		p.away, p.metAt = false, max(d.now, 1)
+	}
+}
+
+// witnessesDue returns until when a peer may yet show that this replica was started from an old
+// copy of its files.
+func (d *driver) witnessesDue() (until time.Duration) {
 	for peer := range d.others {
-		if !d.peer[peer].witnessed && d.now < witnessPatience {
-			return true
+		if p := d.peer[peer]; !p.witnessed && !p.away {
+			until = max(until, p.metAt+witnessPatience)
 		}
 	}
-	return false
+	return until
 }
+
+func (d *driver) awaitingWitnesses() bool { return d.witnessesDue() > d.now }
 
 func (d *driver) receiveWitness(from int, w wire.Witness) {
 	d.peer[from].witnessed = true

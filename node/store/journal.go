@@ -59,7 +59,7 @@ func CreateJournal(d Disk, name string, first []byte, room int) (*Journal, error
 	binary.BigEndian.PutUint32(j.header[8:], journalFormat)
 	binary.BigEndian.PutUint32(j.header[12:], uint32(j.half))
 	_, _ = rand.Read(j.header[16:]) // documented never to fail
-	start := append(j.header[:], j.frame(first)...)
+	start := append(j.header[:], j.frame(first, j.end)...)
 	j.end = len(start)
 
 	err := Replace(d, name, func(f File) error {
@@ -87,65 +87,92 @@ func ReadJournal(d Disk, name string) ([][]byte, error) {
 // OpenJournal returns a journal's records, having made them all durable and cleared away what an
 // interrupted Append left.
 func OpenJournal(d Disk, name string) (*Journal, [][]byte, error) {
-	j, records, torn, err := loadJournal(d, name)
+	j, records, end, err := loadJournal(d, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	if j.file, err = d.Open(name); err != nil {
 		return nil, nil, err
 	}
-	if torn {
-		last := records[len(records)-1]
-		j.end -= recordSize(len(last))
-		err = errors.Join(j.zeroFrom(j.end+recordSize(len(last))), j.Append(last))
-	}
-	// After a killed process, what was just read may be in the kernel's cache alone.
-	if err = errors.Join(err, j.file.Sync(), d.Sync()); err != nil {
+	if err = errors.Join(j.mend(records, end), d.Sync()); err != nil {
 		return nil, nil, errors.Join(err, j.Close())
 	}
 	return j, records, nil
 }
 
-func loadJournal(d Disk, name string) (j *Journal, records [][]byte, torn bool, err error) {
+// An ending is what a crash has left at the end of a journal.
+type ending struct {
+	weak   int  // the half whose copy of the last record is bad, if either is
+	debris bool // there is something after that record
+}
+
+// mend writes the last record again. After a killed process it may be in the kernel's cache alone,
+// and after a failed sync in a cache that believes itself clean. One copy is whole at every moment.
+func (j *Journal) mend(records [][]byte, end ending) error {
+	if end.debris {
+		if err := j.zeroFrom(j.end); err != nil {
+			return err
+		}
+	}
+	if len(records) == 1 {
+		return j.file.Sync()
+	}
+	last := records[len(records)-1]
+	at := j.end - recordSize(len(last))
+	for _, half := range [...]int{end.weak, 1 - end.weak} {
+		if _, err := j.file.WriteAt(j.frame(last, at), int64(half*j.half+at)); err != nil {
+			return err
+		}
+		if err := j.file.Sync(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func loadJournal(d Disk, name string) (j *Journal, records [][]byte, end ending, err error) {
 	data, err := ReadAll(d, name)
 	if err != nil {
-		return nil, nil, false, err
+		return nil, nil, end, err
 	}
 	j = &Journal{half: len(data) / 2, end: journalHeader}
 	halves := [2][]byte{data[:j.half], data[j.half:]}
 	if err := j.readHeader(halves); err != nil {
-		return nil, nil, false, fmt.Errorf("%s: %w", name, err)
+		return nil, nil, end, fmt.Errorf("%s: %w", name, err)
 	}
+	torn := false
 	for !torn {
 		first, second := j.recordAt(halves[0], j.end), j.recordAt(halves[1], j.end)
 		if first == nil && second == nil {
 			break
 		}
-		if torn = first == nil || second == nil; !torn && !bytes.Equal(first, second) {
-			return nil, nil, false, fmt.Errorf("%s is %w: the copies of the record at byte %d differ", name, ErrDamaged, j.end)
-		}
-		if first == nil {
+		switch torn = first == nil || second == nil; {
+		case first == nil:
 			first = second
+		case second == nil:
+			end.weak = 1
+		case !bytes.Equal(first, second):
+			return nil, nil, end, fmt.Errorf("%s is %w: the copies of the record at byte %d differ", name, ErrDamaged, j.end)
 		}
 		records = append(records, first)
 		j.end += recordSize(len(first))
 	}
 	// The first record was durable before the file had its name.
 	if len(records) == 0 || len(records) == 1 && torn {
-		return nil, nil, false, fmt.Errorf("%s is %w in its first record", name, ErrDamaged)
+		return nil, nil, end, fmt.Errorf("%s is %w in its first record", name, ErrDamaged)
 	}
 	for _, half := range halves {
 		if bytes.Count(half[j.end:], []byte{0}) == j.half-j.end {
 			continue
 		}
-		torn = true
+		end.debris = true
 		for at := j.end; at < j.half; at += 4 {
 			if j.recordAt(half, at) != nil {
-				return nil, nil, false, fmt.Errorf("%s is %w before byte %d", name, ErrDamaged, at)
+				return nil, nil, end, fmt.Errorf("%s is %w before byte %d", name, ErrDamaged, at)
 			}
 		}
 	}
-	return j, records, torn, nil
+	return j, records, end, nil
 }
 
 func (j *Journal) readHeader(halves [2][]byte) error {
@@ -186,9 +213,9 @@ func (j *Journal) checksum(record []byte) uint32 {
 	return crc32.Update(sum, castagnoli, record[recordHeader:])
 }
 
-func (j *Journal) frame(payload []byte) []byte {
+func (j *Journal) frame(payload []byte, at int) []byte {
 	b := make([]byte, recordSize(len(payload)))
-	binary.BigEndian.PutUint32(b, uint32(j.end))
+	binary.BigEndian.PutUint32(b, uint32(at))
 	binary.BigEndian.PutUint32(b[4:], uint32(len(payload)))
 	copy(b[recordHeader:], payload)
 	binary.BigEndian.PutUint32(b[8:], j.checksum(b))
@@ -228,7 +255,7 @@ func (j *Journal) Append(payload []byte) error {
 	if !j.Fits(len(payload)) {
 		return errors.New("the journal is full")
 	}
-	record := j.frame(payload)
+	record := j.frame(payload, j.end)
 	if j.failed = j.writeBoth(record, j.end); j.failed == nil {
 		j.failed = j.file.Sync()
 	}

@@ -109,8 +109,8 @@ func TestTornAppendIsWholeOrAbsent(t *testing.T) {
 			t.Fatalf("recovered %q, %v", records, err)
 		}
 		_ = j.Append([]byte("x"))
-		if _, again, torn, err := loadJournal(&s, "journal"); err != nil || torn || !sameRecords(again, append(records, []byte("x"))) {
-			t.Fatalf("after recovery: %q, torn %t, %v", again, torn, err)
+		if _, again, end, err := loadJournal(&s, "journal"); err != nil || end != (ending{}) || !sameRecords(again, append(records, []byte("x"))) {
+			t.Fatalf("after recovery: %q, %+v, %v", again, end, err)
 		}
 	})
 }

@@ -104,6 +104,28 @@ func TestProfileLimits(t *testing.T) {
 	}
 }
 
+// A replica may swap a proposal's QC for the longer proof that it holds, and must still be able to pass the block on.
+func TestTheLargestCommandFitsAProposal(t *testing.T) {
+	token, s := fourVoters(t)
+	scope, most := token.Descriptor.Committee().Scope, ^uint64(0)
+	scope.Epoch = Epoch(most)
+	block := Block{
+		Node:    Node{Scope: scope, View: View(most), Height: Height(most), Parent: &Digest{}, Command: &Digest{}, EvaluatedAt: Millis(most), Justify: &Digest{}},
+		Justify: quorumOn(Vote{Scope: scope, View: View(most)}, s...),
+	}
+	for range MaxBatch {
+		block.Command.Requests = append(block.Command.Requests, make([]byte, MaxCommandBytes/MaxBatch))
+	}
+	if _, err := Encode(Proposal{Block: block}); err != nil {
+		t.Error(err)
+	}
+	block.Command.Requests[0] = append(block.Command.Requests[0], 0)
+	larger, _ := marshal(Proposal{Block: block})
+	if _, err := Decode[Proposal](larger); err == nil {
+		t.Error("a proposal with a larger command is taken")
+	}
+}
+
 func TestVerifyQC(t *testing.T) {
 	token, s := fourVoters(t)
 	c := token.Descriptor.Committee()

@@ -141,8 +141,12 @@ type Command struct {
 func (Command) Kind() Kind { return 15 }
 
 func (c Command) validate() error {
-	if len(c.Requests) > MaxBatch {
-		return fmt.Errorf("%d requests is over the limit of %d", len(c.Requests), MaxBatch)
+	size := 0
+	for _, r := range c.Requests {
+		size += len(r)
+	}
+	if len(c.Requests) > MaxBatch || size > MaxCommandBytes {
+		return fmt.Errorf("%d requests of %d bytes is over the limit of %d and %d", len(c.Requests), size, MaxBatch, MaxCommandBytes)
 	}
 	return nil
 }

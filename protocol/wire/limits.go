@@ -23,6 +23,9 @@ const (
 	MaxIngresses = 16
 	// MaxBatch bounds the requests in one command.
 	MaxBatch = 512
+	// MaxCommandBytes bounds their bytes. It leaves room for the node and any proof of its QC, so that
+	// whatever a replica votes for, it can also hand to one that is repairing.
+	MaxCommandBytes = MaxRecordBytes - 8192
 )
 
 // What one request may hold.
