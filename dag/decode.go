@@ -1,12 +1,10 @@
 package dag
 
 import (
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 )
 
@@ -22,8 +20,9 @@ type pack struct {
 // object could take as it is.
 type section struct {
 	log
-	name Object
-	text []rune
+	name  Object
+	text  []rune
+	chars int // how many its runs take
 }
 
 func (sec *section) hasExternals() bool { return len(sec.runs) > 0 && sec.runs[0].form == formExternal }
@@ -37,9 +36,9 @@ func (p *pack) footprint() int {
 // A decoder checks all of a pack before any of it is applied.
 type decoder struct {
 	pack
-	log                 // of the section being read; its spare capacity is for the rest
-	text         []rune // what is left of colText
-	chars        int    // how many of those the section has used
+	log              // of the section being read; its spare capacity is for the rest
+	textLeft     int // at most this many characters are unused
+	chars        int // how many the section has used
 	columns      [columnCount]reader
 	allowance    int
 	payloads     string // colValues, which values are slices of
@@ -52,9 +51,15 @@ type decoder struct {
 
 func decodePack(data []byte) (*pack, error) {
 	var d decoder
+	var sealed [columnCount]sealedColumn
 	var err error
-	if d.allowance, err = unseal(data, &d.columns); err != nil {
+	if d.allowance, err = unseal(data, &sealed); err != nil {
 		return nil, err
+	}
+	awaitText := decodeText(sealed[colText])
+	d.textLeft, sealed[colText] = sealed[colText].size, sealedColumn{}
+	for i, column := range sealed {
+		d.columns[i] = column.open()
 	}
 	if d.spend(runWeight * min(d.columns[colHeads].left(), maxWeight/runWeight)); d.fault() == "" {
 		d.readBulk()
@@ -62,8 +67,9 @@ func decodePack(data []byte) (*pack, error) {
 	for shape := &d.columns[colShape]; shape.left() > 0 && d.fault() == ""; {
 		d.section()
 	}
-	if d.linksUsed != len(d.links) || len(d.text) > 0 {
-		d.fail("ids or text are left over")
+	d.shareText(awaitText())
+	if d.linksUsed != len(d.links) {
+		d.fail("ids are left over")
 	}
 	for i := range d.columns {
 		d.columns[i].end()
@@ -88,11 +94,7 @@ func (d *decoder) fault() string {
 
 // readBulk copies out, once each, the columns that the store will keep slices of.
 func (d *decoder) readBulk() {
-	text, ids := &d.columns[colText], &d.columns[colIDs]
-	if !utf8.Valid(text.data) {
-		d.fail("its text is not UTF-8")
-	}
-	d.text = decodeRunes(text.take(text.left()))
+	ids := &d.columns[colIDs]
 	d.payloads = string(d.columns[colValues].data)
 	var links strings.Builder
 	links.Grow(ids.left() / len(ID{}) * linkSize)
@@ -121,23 +123,6 @@ var valuesOf = [headForm + 1]uint8{formInsert: 1, formPut: 2, formMark: 2, formP
 
 // withRoom leaves some capacity, so that the first edits after a load copy nothing.
 func withRoom[T any](n int) []T { return make([]T, n, n+min(n/smallObject, 1024)) }
-
-func decodeRunes(text []byte) []rune {
-	runes := withRoom[rune](len(text))
-	rest := runes
-	for len(text) > 0 {
-		for len(text) >= 8 && binary.LittleEndian.Uint64(text)&0x8080808080808080 == 0 {
-			*(*[8]rune)(rest) = [8]rune{
-				rune(text[0]), rune(text[1]), rune(text[2]), rune(text[3]), rune(text[4]), rune(text[5]), rune(text[6]), rune(text[7]),
-			}
-			text, rest = text[8:], rest[8:]
-		}
-		if char, size := utf8.DecodeRune(text); size > 0 {
-			rest[0], text, rest = char, text[size:], rest[1:]
-		}
-	}
-	return runes[:len(runes)-len(rest)]
-}
 
 // spend adds n to the pack's weight.
 func (d *decoder) spend(n int) slot {
@@ -185,11 +170,9 @@ func (d *decoder) section() {
 		d.log.runs = append(d.log.runs, run{})
 		d.run(&d.log.runs[len(d.log.runs)-1], flags)
 	}
-	sec.log, sec.text = d.log, d.text[:d.chars]
-	d.text = d.text[d.chars:]
+	sec.log, sec.chars = d.log, d.chars
 	if shape.left() > 0 {
 		sec.log = log{cut(&d.log.runs), cut(&d.refs), cut(&d.values)}
-		sec.text = slices.Clip(sec.text)
 	}
 	d.sections, d.pack.runs = append(d.sections, sec), d.pack.runs+len(sec.runs)
 }
@@ -240,8 +223,8 @@ func (d *decoder) run(r *run, flags byte) {
 	}
 	n := 1
 	if r.form == formText {
-		n += d.columns[colLength].upTo(len(d.text) - d.chars - 1)
-		r.value, d.chars = int32(d.chars), min(d.chars+n, len(d.text))
+		n += d.columns[colLength].upTo(d.textLeft - 1)
+		r.value, d.chars, d.textLeft = int32(d.chars), d.chars+n, d.textLeft-n
 	}
 	if r.span = d.number(slot(n)); r.form != formRemove {
 		d.cursor = d.next - 1

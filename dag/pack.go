@@ -51,6 +51,9 @@ var (
 // compressible is the size below which zstd's own header eats what it saves.
 const compressible = 128
 
+// decodeSlack lets zstd copy in whole words past the end, which is its faster loop.
+const decodeSlack = 32
+
 // newEffort pools its encoders so that the collector frees their tables when idle.
 func newEffort(level zstd.EncoderLevel) effort {
 	return effort{&sync.Pool{New: func() any {
@@ -101,8 +104,28 @@ func seal(columns *[columnCount][]byte, weight int, how effort) []byte {
 	return binary.LittleEndian.AppendUint32(out, crc32.Checksum(out, castagnoli))
 }
 
+// A sealedColumn is a column as it lies in a pack.
+type sealedColumn struct {
+	data       []byte
+	size       int // once opened
+	compressed bool
+}
+
+func (c sealedColumn) open() (r reader) {
+	if !c.compressed {
+		return reader{data: c.data}
+	}
+	decoder := decoders.Get().(*zstd.Decoder)
+	defer decoders.Put(decoder)
+	data, err := decoder.DecodeAll(c.data, make([]byte, 0, c.size+decodeSlack))
+	if err != nil || len(data) != c.size {
+		return reader{fault: "a column does not decompress to its stated size"}
+	}
+	return reader{data: data}
+}
+
 // unseal splits a pack into columns, and returns the weight that they leave.
-func unseal(data []byte, columns *[columnCount]reader) (allowance int, err error) {
+func unseal(data []byte, columns *[columnCount]sealedColumn) (allowance int, err error) {
 	end := len(data) - crc32.Size
 	switch {
 	case end < 2 || data[0] != packMark:
@@ -120,16 +143,13 @@ func unseal(data []byte, columns *[columnCount]reader) (allowance int, err error
 			r.fail(tooHeavy)
 			break
 		}
-		size := int(header >> 1)
-		if allowance -= size; header&1 == 0 {
-			columns[i].data = r.take(size)
-			continue
-		}
-		decoder := decoders.Get().(*zstd.Decoder)
-		columns[i].data, err = decoder.DecodeAll(r.take(r.upTo(r.left())), make([]byte, 0, size))
-		decoders.Put(decoder)
-		if err != nil || len(columns[i].data) != size {
-			r.fail("a column does not decompress to its stated size")
+		c := &columns[i]
+		c.size, c.compressed = int(header>>1), header&1 != 0
+		allowance -= c.size
+		if c.compressed {
+			c.data = r.take(r.upTo(r.left()))
+		} else {
+			c.data = r.take(c.size)
 		}
 	}
 	for _, padding := range r.take(r.left()) {

@@ -29,9 +29,13 @@ func (r *reader) fail(fault string) {
 }
 
 func (r *reader) uvarint() uint64 {
-	if r.at < len(r.data) && r.data[r.at] < 0x80 {
-		r.at++
-		return uint64(r.data[r.at-1])
+	// Nearly all take one byte or two, and a branch on which would often be mispredicted.
+	if rest := r.data[r.at:]; len(rest) >= 2 {
+		low, more := uint64(rest[0]), uint64(rest[0]>>7)
+		if high := uint64(rest[1]) & -more; high-more < 0x7f {
+			r.at += 1 + int(more)
+			return low&0x7f | high<<7
+		}
 	}
 	v, size := uvarint(r.data[r.at:])
 	if size == 0 {

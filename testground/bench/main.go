@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // groups holds the function that measures each GROUP.
@@ -29,13 +30,14 @@ var groups = map[string]func(context.Context, *bench) error{
 
 // A bench is one invocation: what was asked for, and the samples so far.
 type bench struct {
-	runs    int      // samples to take of each row
-	rows    []string // rows to measure; none means all
-	trace   string   // an editing trace
-	tree    string   // a directory to sync
-	alone   bool     // measure Copse without its peers
-	scratch string   // a directory that is removed at the end
-	series  []*series
+	runs      int           // samples to take of each row
+	rows      []string      // rows to measure; none means all
+	trace     string        // an editing trace
+	tree      string        // a directory to sync
+	alone     bool          // measure Copse without its peers
+	scratch   string        // a directory that is removed at the end
+	sampleFor time.Duration // of the rows that last milliseconds; 0 is the default
+	series    []*series
 }
 
 // wants reports whether any of the metrics was asked for.

@@ -2,34 +2,33 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"embed"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"time"
 )
 
 //go:embed npm/package.json npm/peers.js
 var npmFiles embed.FS
 
-// repeats is how many samples one run takes of a row that lasts milliseconds.
-const repeats = 3
+// sampling is for how long one run warms a row up, and then samples it.
+func (b *bench) sampling() time.Duration { return cmp.Or(b.sampleFor, 500*time.Millisecond) }
 
 // An npmJob is the part of peers.js's input that every group has.
 type npmJob struct {
-	Group   string   `json:"group"`
-	Rows    []string `json:"rows"`
-	Repeats int      `json:"repeats"`
+	Group  string   `json:"group"`
+	Rows   []string `json:"rows"`
+	Millis float64  `json:"millis"`
 }
 
 func (b *bench) npmJob(group string, metrics []metric) npmJob {
-	job := npmJob{Group: group, Rows: []string{}, Repeats: repeats}
+	job := npmJob{Group: group, Rows: []string{}, Millis: millis(b.sampling())}
 	for _, m := range metrics {
 		if b.wants(m) {
 			job.Rows = append(job.Rows, m.row)
@@ -66,12 +65,12 @@ func installNpmPeers(ctx context.Context) (string, error) {
 
 // besideNpm takes turns between Copse and the npm peers, so that both meet the
 // same load on the machine.
-func (b *bench) besideNpm(ctx context.Context, job any, metrics []metric, measureCopse func() error) (err error) {
+func (b *bench) besideNpm(ctx context.Context, job any, metrics []metric, peers []string, measureCopse func() error) (err error) {
 	var dir string
-	if !b.alone {
-		if dir, err = installNpmPeers(ctx); err != nil {
-			return err
-		}
+	if b.alone {
+		peers = nil
+	} else if dir, err = installNpmPeers(ctx); err != nil {
+		return err
 	}
 	input, err := json.Marshal(job)
 	if err != nil {
@@ -81,26 +80,30 @@ func (b *bench) besideNpm(ctx context.Context, job any, metrics []metric, measur
 		if err := measureCopse(); err != nil {
 			return err
 		}
-		if b.alone {
-			continue
-		}
-		node := exec.CommandContext(ctx, "node", "--expose-gc", "peers.js")
-		node.Dir, node.Stdin, node.Stderr = dir, bytes.NewReader(input), os.Stderr
-		out, err := node.Output()
-		if err != nil {
-			return fmt.Errorf("run the peers under node: %w", err)
-		}
-		var samples map[string]map[string][]float64
-		if err := json.Unmarshal(out, &samples); err != nil {
-			return fmt.Errorf("read the peers' samples: %w", err)
-		}
-		for _, m := range metrics {
-			for _, peer := range slices.Sorted(maps.Keys(samples[m.row])) {
-				b.record(m, peer, samples[m.row][peer]...)
+		for _, peer := range peers {
+			samples, err := runNpmPeer(ctx, dir, peer, input)
+			if err != nil {
+				return fmt.Errorf("run %s under node: %w", peer, err)
+			}
+			for _, m := range metrics {
+				if len(samples[m.row]) > 0 {
+					b.record(m, peer, samples[m.row]...)
+				}
 			}
 		}
 	}
 	return nil
+}
+
+// runNpmPeer gives a peer a process of its own, so that the compiler sees only it.
+func runNpmPeer(ctx context.Context, dir, peer string, job []byte) (samples map[string][]float64, err error) {
+	node := exec.CommandContext(ctx, "node", "--expose-gc", "peers.js", peer)
+	node.Dir, node.Stdin, node.Stderr = dir, bytes.NewReader(job), os.Stderr
+	out, err := node.Output()
+	if err == nil {
+		err = json.Unmarshal(out, &samples)
+	}
+	return samples, err
 }
 
 // A stopwatch times the one part of a trial that counts.
@@ -113,20 +116,23 @@ func (s *stopwatch) time(work func()) {
 	s.took = time.Since(start)
 }
 
-// measure samples Copse as peers.js does its peers: after one run to warm up, and
+// measure samples Copse as peers.js does its peers: after warming up, and
 // each time on a collected heap.
 func (b *bench) measure(m metric, trial func(*stopwatch) error) error {
 	if !b.wants(m) {
 		return nil
 	}
 	var samples []float64
-	for range 1 + repeats {
-		var watch stopwatch
-		if err := trial(&watch); err != nil {
-			return fmt.Errorf("%s: %w", m.row, err)
+	for range 2 {
+		samples = samples[:0]
+		for end := time.Now().Add(b.sampling()); len(samples) == 0 || time.Now().Before(end); {
+			var watch stopwatch
+			if err := trial(&watch); err != nil {
+				return fmt.Errorf("%s: %w", m.row, err)
+			}
+			samples = append(samples, millis(watch.took))
 		}
-		samples = append(samples, millis(watch.took))
 	}
-	b.record(m, copse, samples[1:]...)
+	b.record(m, copse, samples...)
 	return nil
 }

@@ -3,13 +3,14 @@ package main
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/copse-p2p/copse/internal/trace"
 )
 
 // A small tree goes through every row, and with COPSE_PEERS through Loro too.
 func TestTreeGroupMeasuresEveryRow(t *testing.T) {
-	b := &bench{runs: 1, alone: os.Getenv("COPSE_PEERS") == ""}
+	b := &bench{runs: 1, sampleFor: 10 * time.Millisecond, alone: os.Getenv("COPSE_PEERS") == ""}
 	if err := planTree(50, 300).measure(t.Context(), b); err != nil {
 		t.Fatal(err)
 	}

@@ -36,7 +36,7 @@ func textGroup(ctx context.Context, b *bench) error {
 		npmJob
 		*trace.Trace
 	}{b.npmJob("text", metrics), t}
-	return b.besideNpm(ctx, job, metrics, func() error {
+	return b.besideNpm(ctx, job, metrics, []string{"diamond-types", "loro", "yjs"}, func() error {
 		for _, m := range replays {
 			if err := b.measure(m, func(watch *stopwatch) error { return replayText(watch, t, m == textApplyIDs) }); err != nil {
 				return err

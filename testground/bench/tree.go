@@ -64,7 +64,7 @@ func (p *treePlan) measure(ctx context.Context, b *bench) error {
 	moveNodes(store, nodes, [][2]int{p.Late})
 	late, _ := store.TakeLocal()
 
-	return b.besideNpm(ctx, job, metrics, func() error {
+	return b.besideNpm(ctx, job, metrics, []string{"loro"}, func() error {
 		return errors.Join(
 			b.measure(treeMove, p.move),
 			b.measure(treeImport, func(watch *stopwatch) error { return p.load(watch, history, names) }),

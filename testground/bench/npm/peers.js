@@ -1,5 +1,5 @@
-// Measures the peers of the text and tree groups. It reads a job as JSON on
-// standard input, and prints samples by row and then by peer.
+// Measures the peer that its argument names, in the text or the tree group. It
+// reads a job as JSON on standard input, and prints samples by row.
 "use strict";
 const assert = require("node:assert");
 const diamond = require("diamond-types-node");
@@ -7,10 +7,11 @@ const { LoroDoc } = require("loro-crdt");
 const Y = require("yjs");
 
 const job = JSON.parse(require("node:fs").readFileSync(0, "utf8"));
+const peer = process.argv[2];
 const samples = {};
 
-function record(row, peer, value) {
-  ((samples[row] ??= {})[peer] ??= []).push(value);
+function record(row, value) {
+  (samples[row] ??= []).push(value);
 }
 
 // WebAssembly documents are freed after each sample, so that the next one reuses
@@ -19,17 +20,25 @@ const opened = [];
 const own = (doc) => (opened.push(doc), doc);
 const freeAll = () => opened.splice(0).forEach((doc) => doc?.free());
 
-// measure times work on what setup returns, after a run that warms the compiler.
-function measure(row, peer, setup, work, check) {
+// measure times work on what setup returns. It first warms the compilers, which
+// takes many runs of short work, and then samples for as long again.
+function measure(row, setup, work, check) {
   if (!job.rows.includes(row)) return;
-  for (let i = -1; i < job.repeats; i++) {
+  const trial = () => {
     const input = setup();
     gc();
     const start = performance.now();
     const output = work(input);
-    if (i >= 0) record(row, peer, performance.now() - start);
+    const took = performance.now() - start;
     check(output);
     freeAll();
+    return took;
+  };
+  for (const sampling of [false, true]) {
+    for (const end = performance.now() + job.millis; performance.now() < end; ) {
+      const took = trial();
+      if (sampling) record(row, took);
+    }
   }
 }
 
@@ -105,24 +114,21 @@ function replay(open) {
 
 function text() {
   const check = (got) => assert.ok(got === job.text, "the peer ended with the wrong text");
-  for (const [peer, open] of Object.entries(editors)) {
-    const edit = () => replay(open).map((editor) => editor.text());
-    const checkAll = (texts) => texts.forEach(check);
-    measure("text/apply", peer, () => {}, edit, checkAll);
-    if (peer === "loro") {
-      measure("text/apply-ids", peer, () => {}, edit, checkAll);
-      measure("text/merge", peer, () => {}, edit, checkAll);
-    }
-    if (!job.rows.includes("text/size") && !job.rows.includes("text/load")) continue;
-    const history = replay(open)[0].history();
-    record("text/size", peer, history.length / 1000);
-    measure("text/load", peer, () => {}, () => {
-      const editor = open(job.agents, history);
-      const loaded = editor.text();
-      editor.insert(0, "x");
-      return loaded;
-    }, check);
+  const open = editors[peer];
+  const edit = () => replay(open).map((editor) => editor.text());
+  const checkAll = (texts) => texts.forEach(check);
+  for (const row of peer === "loro" ? ["text/apply", "text/apply-ids", "text/merge"] : ["text/apply"]) {
+    measure(row, () => {}, edit, checkAll);
   }
+  if (!job.rows.includes("text/size") && !job.rows.includes("text/load")) return;
+  const history = replay(open)[0].history();
+  record("text/size", history.length / 1000);
+  measure("text/load", () => {}, () => {
+    const editor = open(job.agents, history);
+    const loaded = editor.text();
+    editor.insert(0, "x");
+    return loaded;
+  }, check);
 }
 
 function tree() {
@@ -152,13 +158,13 @@ function tree() {
   };
   const check = (parents) => assert.ok(parents.every((id, i) => id === ids[job.parents[i]]), "the peer ended with the wrong tree");
 
-  measure("tree/move", "loro", grow, (doc) => read(move(doc, job.moves)), check);
+  measure("tree/move", grow, (doc) => read(move(doc, job.moves)), check);
   const doc = grow();
   const other = open(2, doc.export({ mode: "update" })), born = other.version();
   const late = move(other, [job.late]).export({ mode: "update", from: born });
   const history = move(doc, job.moves).export({ mode: "update" });
-  measure("tree/import", "loro", () => {}, () => read(open(3, history)), check);
-  measure("tree/late", "loro", () => {
+  measure("tree/import", () => {}, () => read(open(3, history)), check);
+  measure("tree/late", () => {
     const doc = open(3, history);
     read(doc);
     return doc;
