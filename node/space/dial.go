@@ -129,8 +129,9 @@ func (s *Space) connect(card wire.Card) (*link, error) {
 	return l, nil
 }
 
-// addressLoop asks where the members are after a dial has failed, ever more
-// rarely while the answer stays the same. That costs the committee no decision.
+// addressLoop asks where the members are when a dial fails or an ingress
+// connects, ever more rarely while the answer stays the same.
+// That costs the committee no decision.
 func (s *Space) addressLoop() {
 	var fruitless retry
 	for s.astray.wait(s.ctx) {
@@ -148,6 +149,10 @@ func (s *Space) addressLoop() {
 
 // connected notes that a device has a new connection to this host.
 func (s *Space) connected(device wire.Key) {
+	// An ingress that has restarted no longer knows where this device is.
+	if slices.ContainsFunc(s.client.Token().Ingresses, func(card wire.Card) bool { return card.Key == device }) {
+		s.astray.ring()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.roster.contacts[device]; c != nil && !c.dialling {

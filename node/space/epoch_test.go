@@ -33,6 +33,7 @@ func TestAFeedWhoseLastHeaderNobodyHasOutlastsAHandover(t *testing.T) {
 	gone.withhold()
 	w.ok(w.admin.Revoke(w.ctx, w.id, gone.key()))
 	w.handOver()
+	must(a.Members(w.ctx)) // the admin has no link on which to tell it
 
 	late := w.member("late", wire.Reader)
 	if w.ok(late.Pull(w.ctx)); !late.has("cause", "effect") {
