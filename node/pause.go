@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/copse-p2p/copse/node/folder"
@@ -74,7 +73,7 @@ func (f *Folder) forget() error {
 	}
 	err = f.close()
 	if readOwner(f.path) == (owner{f.node.home.dir, f.id}) {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(f.path, folder.StateDir)))
+		err = errors.Join(err, os.Remove(ownerPath(f.path)), folder.Release(f.path))
 	}
 	return err
 }

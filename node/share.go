@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/folder"
 	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -39,7 +40,12 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 			case had.path == dir:
 				return had, nil
 			}
-			return n.addFolder(had.network, folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().folder(had.id).Ticket}, settings.Name)
+			// It keeps its marker, and so its index: what was done in it since is recorded as usual.
+			r := folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().folder(had.id).Ticket}
+			if _, marked := folder.Find(dir); !marked || readOwner(dir).Home != n.home.dir {
+				return n.addFolder(had.network, r, settings.Name)
+			}
+			return n.replaceFolder(had.network, r, settings.Name)
 		}
 
 		net, err := n.chooseNetwork(ctx, opts.Network)
@@ -137,6 +143,10 @@ func (n *Node) addFolder(net *Network, r folderRecord, name string) (*Folder, er
 	if err := n.claim(r); err != nil {
 		return nil, err
 	}
+	return n.replaceFolder(net, r, name)
+}
+
+func (n *Node) replaceFolder(net *Network, r folderRecord, name string) (*Folder, error) {
 	if err := n.remember(net, r, name); err != nil {
 		return nil, err
 	}

@@ -20,13 +20,14 @@ import (
 // and are killed. Every file has a mark, and every save adds a word of its own.
 type team struct {
 	*rand.Rand
-	t       *testing.T
-	devices []*device
-	count   int
-	saved   map[string]bool    // words, and whether nobody has knowingly replaced them
-	maker   map[string]*device // by mark
-	freed   map[string]bool    // paths that have held a file
-	log     []string
+	t         *testing.T
+	devices   []*device
+	count     int
+	saved     map[string]bool    // words, and whether nobody has knowingly replaced them
+	maker     map[string]*device // by mark
+	freed     map[string]bool    // paths that have held a file
+	successor map[string]string  // the word that replaced one
+	log       []string
 }
 
 var (
@@ -46,7 +47,7 @@ func TestRandomTeamwork(t *testing.T) {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
 			t.Parallel()
 			m := &team{Rand: rand.New(rand.NewPCG(uint64(seed), 0)), t: t, saved: map[string]bool{},
-				maker: map[string]*device{}, freed: map[string]bool{}}
+				maker: map[string]*device{}, freed: map[string]bool{}, successor: map[string]string{}}
 			t.Cleanup(func() {
 				if t.Failed() {
 					t.Log("\n" + strings.Join(m.log, "\n"))
@@ -182,6 +183,7 @@ func (m *team) edit(d *device, name string, texts files) {
 	if at < len(lines) && m.IntN(2) == 0 {
 		m.replaced(lines[at])
 		m.note(d, "replace", strings.TrimSpace(lines[at]), "by", word, "in", name)
+		m.successor[strings.TrimSpace(lines[at])] = word
 		lines[at] = word + "\n"
 	} else {
 		m.note(d, "add", word, "to", name)
@@ -221,6 +223,11 @@ func (m *team) verify() {
 		words := wordPattern.FindAllString(text, -1)
 		if slices.Sort(words); len(slices.Compact(slices.Clone(words))) < len(words) {
 			m.t.Errorf("%s has an edit twice", name)
+		}
+		for _, word := range words {
+			if slices.Contains(words, m.successor[word]) {
+				m.t.Errorf("%s has %s back, beside %s", name, word, m.successor[word])
+			}
 		}
 		m.replaced(text)
 		mark := markPattern.FindString(text)

@@ -131,6 +131,19 @@ var outcomes = map[string]outcome{
 		one:    both(moves("a", "t"), moves("b", "a"), moves("t", "b")), other: writes(files{"a": "first\nedited\n"}),
 		after: []files{{"b": "first\nedited\n", "a": "second\n"}},
 	},
+	"a directory set aside for a new one": {
+		before: files{"a/1": "1", "b/2": "2", "c/3": "3"},
+		one:    both(moves("a", "z"), moves("b", "b-old"), moves("c", "0"), writes(files{"a/": "", "b/": "", "c/": ""})),
+		other:  writes(files{"a/new": "a", "b/new": "b", "c/new": "c"}),
+		after:  []files{{"z/1": "1", "z/new": "a", "b-old/2": "2", "b-old/new": "b", "0/3": "3", "0/new": "c", "a/": "", "b/": "", "c/": ""}},
+	},
+	"files that only share a name": {
+		before:    files{"p/README": "about one thing\n", "p/plan": "first\nsecond\nthird\n"},
+		one:       both(removes("p/README"), removes("p/plan"), writes(files{"q/README": "wholly different\n", "q/plan": "zeroth\nfirst\nsecond\nthird\n"})),
+		other:     writes(files{"p/README": "about one thing\nmore\n", "p/plan": "first\nsecond\nthird\nlast\n"}),
+		after:     []files{{"p/README": "about one thing\nmore\n", "q/README": "wholly different\n", "q/plan": "zeroth\nfirst\nsecond\nthird\nlast\n"}},
+		conflicts: []string{"delete p/README"},
+	},
 	"a save by rename beside a move": {
 		before: files{"f": "old\n"},
 		one:    both(writes(files{"f.tmp": "new\n"}), moves("f", "f.bak"), moves("f.tmp", "f"), removes("f.bak")), other: moves("f", "g"),

@@ -83,6 +83,37 @@ func TestADeviceHasOneConflictCopy(t *testing.T) {
 	ana.holds(files{"text": "ana!\n\nana!\n", "text.conflict-ben": "ana!\n\nben!\n", "binary": "\x00ana1", "binary.conflict-ben": "\x00ben1"})
 }
 
+func TestSavesDuringAConflictAreTakenAsTheyAre(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"f": "x = 1\n\nend\n"})
+	apart(func() {
+		earlier(files{"f": "x = 2\n\nend\nteh line\n"})(ana)
+		ben.write(files{"f": "x = 3\n\nend\n"})
+	}, ana, ben)
+	for _, rest := range []string{"\nend\nthe line\n", "\nend\n"} {
+		ben.write(files{"f": "x = 3\n" + rest})
+		meet(ben, ana)
+		ana.holds(files{"f": "x = 3\n" + rest, "f.conflict-ana": "x = 2\n" + rest})
+		ana.lists("text f")
+	}
+	ben.write(files{"f.conflict-ana": "x = 2\n\nfin\n"})
+	meet(ben, ana)
+	chooses("f.conflict-")(ana)
+	meet(ana, ben)
+	ben.holds(files{"f": "x = 2\n\nfin\n"})
+}
+
+func TestAStumpIsNotPublishedAndSyncSaysSo(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"out": "good\n"})
+	stump, err := os.Create(ana.path("out"))
+	check(t, err)
+	defer stump.Close()
+	ana.fails(exitFailed, "another program is writing", "sync", ana.dir)
+	ben.sync()
+	ben.holds(files{"out": "good\n"})
+}
+
 func TestAFileThatIsOpenForWritingWaits(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"log": "one\n", "other": "1"})
@@ -170,9 +201,15 @@ func TestIgnoredFilesAreNeitherSentNorDeleted(t *testing.T) {
 	ben.sync()
 	ana.sync()
 	ben.holds(files{".copseignore": rules, ".copseignore.local": "later\n", "keep.log": "k", "videos/v": "v", ".obsidian/": ""})
-	if _, err := os.Stat(ana.path("later")); err != nil {
-		t.Error(err)
-	}
+
+	// What moves to an ignored path leaves this disk, and what is no longer ignored comes back.
+	ben.write(files{".copseignore.local": "archive/\n"})
+	ana.move("videos", "archive/videos")
+	ana.sync()
+	ben.sync()
+	ben.holds(files{".copseignore": rules, ".copseignore.local": "archive/\n", "keep.log": "k", "later": "l", ".obsidian/": ""})
+	ben.remove(".copseignore.local")
+	ben.receives(files{".copseignore": rules, "keep.log": "k", "later": "l", "archive/videos/v": "v", ".obsidian/": ""})
 }
 
 func TestTextAsPeopleSaveItRoundTrips(t *testing.T) {

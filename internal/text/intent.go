@@ -33,6 +33,15 @@ func Decides(saved, current, rival string) bool {
 	return true
 }
 
+// Resembles reports whether two texts have most of the shorter one in common.
+func Resembles(a, b string) bool {
+	kept := utf8.RuneCountInString(a)
+	for _, s := range diff(a, b) {
+		kept -= s.end - s.start
+	}
+	return 2*kept > min(utf8.RuneCountInString(a), utf8.RuneCountInString(b))
+}
+
 func byStart(a, b splice) int { return a.start - b.start }
 
 func size(splices []splice) (n int) {

@@ -1,18 +1,70 @@
 package folder
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/node/space"
 )
 
 // Adoption recognises on disk what the ops already say, and so makes no op. It
 // serves a device that joins with a copy of the files, and one that crashed after
 // the writer had changed the disk and before the index was saved.
 
+var errJoining = errors.New("waiting for the folder's history, to match the files that are here already")
+
+// prepareJoin reports whether the first scan may begin. Files that are here already
+// need the history to be matched with, and the team's rules of what not to send.
+func (m *mirror) prepareJoin(caughtUp bool) bool {
+	if names, _ := m.root.Names(); len(names) <= 1 { // the scan reports a failure
+		return true
+	}
+	m.report.scanned(".", errJoining)
+	if !caughtUp {
+		return false
+	}
+	m.ignores.shared = nil
+	for _, n := range m.index.root.named(sharedIgnore) {
+		err := m.fetching(func() error {
+			faces, err := m.faces(n, n.heads)
+			if err != nil || faces[0].Content.Size > maxIgnore || faces[0].Form == formLink {
+				return err
+			}
+			if faces[0].Form == formText {
+				m.ignores.shared, _, err = m.derive(n, faces[0])
+			} else {
+				m.ignores.shared, err = faces[0].Content.bytes(m.Space)
+			}
+			return err
+		})
+		if errors.As(err, new(absentBlocks)) {
+			return false
+		}
+	}
+	return true
+}
+
+// fetching runs a step again once the blocks that it lacked have been asked for. It waits for the network.
+func (m *mirror) fetching(step func() error) error {
+	s := &supply{known: map[space.Digest]bool{}}
+	for {
+		var absent absentBlocks
+		err := step()
+		errors.As(err, &absent)
+		s.unknown = map[space.Digest]bool{}
+		for _, d := range absent {
+			s.remote(d, true)
+		}
+		if !s.pending() || s.ask(m.ctx, m.Space) != nil {
+			return err
+		}
+	}
+}
+
 // candidates lists the nodes that a new name on disk may stand for, likeliest first.
-// Only a joining device looks into the past: elsewhere, a deleted file that
+// Only an old copy is matched with the past: elsewhere, a deleted file that
 // reappears was put back by a user.
 func (s *scan) candidates(at slot) []*node {
 	nodes := at.dir.named(at.name)
@@ -20,30 +72,33 @@ func (s *scan) candidates(at slot) []*node {
 		nodes = append(nodes, at.dir.named(plainName(at.name))...)
 	}
 	shown := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.shown })
-	if !s.joining {
+	if !s.oldCopy && !s.postponed[at.path()].oldCopy {
 		return shown
 	}
 	if s.past == nil {
 		s.view(func(store *dag.Store) { s.past = s.model.formerNames(store) })
 	}
 	nodes = append(shown, nodes...)
-	for _, v := range at.dir.Views {
-		nodes = append(nodes, s.past[formerName{v.node, at.name}]...)
+	for _, dir := range append(at.dir.nodes(), s.aliases[at.dir]...) {
+		nodes = slices.Concat(nodes, dir.dir.children[at.name], s.past[formerName{dir, at.name}])
 	}
-	return nodes
+	seen := map[*node]bool{}
+	return slices.DeleteFunc(nodes, func(n *node) (twice bool) { twice, seen[n] = seen[n], true; return twice })
 }
 
 func (s *scan) adoptDirectory(e *entry) bool {
 	var first *node
 	for _, n := range s.candidates(slot{e.parent, e.Name}) {
-		if n.dir == nil || len(n.entries) > 0 || n.name != e.Name && plainName(e.Name) == n.name {
+		if n.dir == nil || n.name != e.Name && plainName(e.Name) == n.name {
+			continue
+		}
+		if s.aliases[e] = append(s.aliases[e], n); len(n.entries) > 0 {
 			continue
 		}
 		if first == nil {
 			first = n
 		}
-		// Directories that went separate ways cannot be told apart any more.
-		if n.name == first.name && n.shown == first.shown {
+		if n.name == first.name && n.shown == first.shown && (n == first || e.parent.view(n.parent) != nil) {
 			s.index.show(e, view{node: n, Heads: n.headIDs(), Places: n.places})
 			s.model.soil(n)
 			s.model.soilChildren(n)
@@ -61,14 +116,13 @@ func (s *scan) adopt(f *sighting) bool {
 	}
 	var views []view
 	for _, n := range nodes {
-		id, ok := n.headLike(f)
-		if !ok && n.dir == nil && len(n.entries) == 0 {
-			id, ok = s.versionLike(n, f)
+		v := view{node: n, Heads: n.headLike(f), Places: n.places}
+		if v.Heads == nil && n.dir == nil && len(n.entries) == 0 {
+			v.Heads = s.pastLike(n, f)
 		}
-		if !ok {
+		if v.Heads == nil {
 			continue
 		}
-		v := view{node: n, Heads: []dag.ID{id}, Places: n.places}
 		if old := e.view(n); old != nil {
 			v.Places = old.Places
 		}
@@ -88,29 +142,44 @@ func (s *scan) adopt(f *sighting) bool {
 }
 
 // headLike finds a head with f's bytes that is not on disk yet.
-func (n *node) headLike(f *sighting) (dag.ID, bool) {
+func (n *node) headLike(f *sighting) []dag.ID {
 	for _, h := range n.heads {
 		if f.like(h.version) && !slices.Contains(n.headsOnDisk(), h.id) {
-			return h.id, true
+			return []dag.ID{h.id}
 		}
 	}
-	return dag.ID{}, false
+	return nil
 }
 
 func (f *sighting) like(v *version) bool {
 	return v != nil && v.Form.kind() == f.stat.Kind && v.Content.equal(f.content)
 }
 
-// versionLike finds the newest version with f's bytes in all of n's history.
-func (s *scan) versionLike(n *node, f *sighting) (found dag.ID, ok bool) {
-	s.view(func(store *dag.Store) {
-		for _, e := range s.model.past(store, n) {
-			if f.like(e.version) {
-				found, ok = e.id, true
-			}
+// pastLike finds the newest version in n's history that has f's bytes, or else
+// the versions whose merge has.
+func (s *scan) pastLike(n *node, f *sighting) []dag.ID {
+	var past []event
+	s.view(func(store *dag.Store) { past = s.model.past(store, n) })
+	merges := [][]dag.ID{n.headIDs()}
+	for _, e := range slices.Backward(past) {
+		if f.like(e.version) {
+			return []dag.ID{e.id}
 		}
-	})
-	return found, ok
+		if e.to == nil && len(e.over) > 1 && len(merges) < maxMerged {
+			merges = append(merges, e.over)
+		}
+	}
+	for _, heads := range merges {
+		if len(heads) < 2 || f.form != formText {
+			continue
+		}
+		var faces []face
+		_ = s.fetching(func() (err error) { faces, err = s.faces(n, s.readHeads(n, heads)); return err }) // else it is a new file
+		if i := slices.IndexFunc(faces, func(side face) bool { return f.like(&side.version) }); i >= 0 {
+			return faces[i].heads
+		}
+	}
+	return nil
 }
 
 // adoptMove reports whether a moved entry is where the writer would have put it.

@@ -188,7 +188,7 @@ func (m *mirror) versionChoices(n *node, sides []*want) (choices []choice) {
 		kept := side.views[slices.IndexFunc(side.views, func(v view) bool { return v.node == n })].Heads
 		choices = append(choices, choice{
 			fmt.Sprintf("keep the version from %s, now in %s", clip(side.Device, maxName), side.name),
-			func(g *gestures) { m.choose(g, view{node: n, Heads: kept}, side.Content, all, all) },
+			func(g *gestures) { m.choose(g, n, all, kept, side.Content) },
 		})
 	}
 	return choices

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
 )
 
@@ -81,8 +82,9 @@ func (s *scan) delete(g *gestures, e *entry) {
 		default:
 			// Deleting one side of a conflict chooses the other. That is a new head,
 			// so that two devices which choose differently lose neither side.
+			s.pinOnDisk(g, others[0], n)
 			kept := *others[0].view(n)
-			kept.Heads = s.choose(g, kept, others[0].Content, v.Heads, n.headsOnDisk())
+			kept.Heads = append([]dag.ID{g.keep(n, kept.Heads[0], e.view(n).Heads)}, kept.Heads[1:]...)
 			s.index.show(others[0], kept)
 		}
 	}

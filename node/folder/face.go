@@ -19,6 +19,7 @@ type face struct {
 	merged  text.Chars // unless it is the text of one version
 	// blended is set on the sides of a text conflict, which differ only where they clash.
 	blended bool
+	borrows bool // it shows edits that its own versions lack
 }
 
 // A merge is kept from when it is made until it is on disk.
@@ -90,7 +91,7 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 			faces[i].heads = append(faces[i].heads, next.heads...)
 		}
 	}
-	if len(singles) <= maxMerged {
+	if len(singles) <= maxMerged && len(faces) <= maxBlended {
 		if err := m.blend(n, faces); err != nil {
 			return nil, err
 		}
@@ -107,6 +108,7 @@ func faceWith(faces []face, heads []dag.ID) int {
 // its own, so that choosing a side decides the contested passages and no more.
 func (m *mirror) blend(n *node, faces []face) error {
 	for i := range faces {
+		own := faces[i].Content
 		for j, other := range faces {
 			if i == j {
 				continue
@@ -117,6 +119,7 @@ func (m *mirror) blend(n *node, faces []face) error {
 			}
 			faces[i].blended = merged != nil && faces[i].become(merged) || faces[i].blended
 		}
+		faces[i].borrows = !faces[i].Content.equal(own)
 	}
 	return nil
 }
@@ -155,11 +158,17 @@ func (m *mirror) mergeText(n *node, ours, theirs face) (merged text.Chars, clean
 	if ours.merged != nil {
 		states.ours = ours.merged
 	}
+	if states.theirRival {
+		return states.ours, false, nil
+	}
 	merged, clean = text.Merge(states.base, states.ours, states.theirs, states.union)
-	return merged, clean, nil
+	return merged, clean && !states.ourRival, nil
 }
 
-type textStates struct{ base, ours, theirs, union text.Chars }
+type textStates struct {
+	base, ours, theirs, union text.Chars
+	ourRival, theirRival      bool // that side alone descends from a pinned rival
+}
 
 func (m *mirror) textStates(n *node, ours, theirs []dag.ID) (states textStates, err error) {
 	ourSteps, _, err := m.lineage(n, ours, nil)
@@ -182,8 +191,13 @@ func (m *mirror) textStates(n *node, ours, theirs []dag.ID) (states textStates, 
 	for _, s := range ourSteps[1:] {
 		if theirText.applied[s.id] {
 			common = append(common, s)
+		} else if s.Pin == pinRival {
+			states.ourRival = true
 		}
 	}
+	states.theirRival = slices.ContainsFunc(theirSteps, func(s step) bool {
+		return s.Pin == pinRival && !slices.ContainsFunc(common, func(shared step) bool { return shared.id == s.id })
+	})
 	var chars [3]text.Chars
 	for i, steps := range [][]step{common, ourSteps, theirSteps} {
 		if err := m.replay(&all, steps); err != nil {

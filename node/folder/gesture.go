@@ -109,7 +109,7 @@ func (g *gestures) keep(n *node, id dag.ID, over []dag.ID) dag.ID {
 		if v.From != nil {
 			v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
 		}
-		v.Aside, v.Stale = false, false
+		v.Aside, v.Stale, v.Pin = false, false, 0
 		put.Value = v.value()
 	}
 	return g.put(n, put.Value, append([]dag.ID{id}, over...))[0]

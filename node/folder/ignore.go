@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
 )
 
 const (
@@ -57,28 +58,38 @@ var litter = func() *gitignore.Matcher {
 
 // ignores says which paths are neither sent nor fetched.
 type ignores struct {
-	patterns []byte
-	matcher  *gitignore.Matcher
+	// shared stands for the team's file while a device that joins has yet to write it.
+	shared  []byte
+	sum     space.Digest
+	matcher *gitignore.Matcher
 }
 
-// reload reads the ignore files, and reports whether they changed. If one cannot
-// be read the folder must stop, since it might otherwise send what is private.
-func (i *ignores) reload(root *disk.Dir) (changed bool, err error) {
-	patterns := []byte(defaultPatterns)
+// reload reads the ignore files. If one cannot be read the folder must stop,
+// since it might otherwise send what is private.
+func (i *ignores) reload(root *disk.Dir) error {
+	patterns := [][]byte{[]byte(defaultPatterns), i.shared}
 	for _, name := range []string{sharedIgnore, localIgnore} {
-		text, err := readIgnore(root, name)
+		data, err := readIgnore(root, name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return false, fmt.Errorf("cannot read %s, so nothing is synced: %w", name, err)
+			return fmt.Errorf("cannot read %s, so nothing is synced: %w", name, err)
 		}
-		patterns = append(append(patterns, text...), '\n')
+		if patterns = append(patterns, data); name == sharedIgnore && bytes.Equal(data, i.shared) {
+			i.shared, patterns[1] = nil, nil
+		}
 	}
-	patterns = append(patterns, "/"+localIgnore+"\n"...)
-	if bytes.Equal(patterns, i.patterns) {
-		return false, nil
+	var text []byte
+	for _, data := range patterns {
+		if len(data) > 0 {
+			data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
+			text = append(append(text, data...), '\n')
+		}
 	}
-	i.patterns, i.matcher = patterns, gitignore.New("")
-	i.matcher.AddPatterns(patterns, "")
-	return true, nil
+	text = fmt.Appendf(text, "!/%s\n/%s\n", sharedIgnore, localIgnore)
+	if sum := space.Sum(text); sum != i.sum {
+		i.sum, i.matcher = sum, gitignore.New("")
+		i.matcher.AddPatterns(text, "")
+	}
+	return nil
 }
 
 // readIgnore takes a directory or a dangling link for no file, and reads no more
@@ -94,7 +105,7 @@ func readIgnore(root *disk.Dir, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxIgnore))
+	return io.ReadAll(io.LimitReader(file, maxIgnore))
 }
 
 func (i *ignores) has(path string, dir bool) bool { return i.matcher.MatchPath(path, dir) }

@@ -20,6 +20,7 @@ type entry struct {
 	// What the user did here, while no op says so. The writer leaves such an entry alone.
 	created, moved, edited bool
 
+	era     uint32
 	born    int64 // in Unix milliseconds, if this run saw a user make it
 	adopted bool  // a file whose history, which its next edit needs, may not be stored here
 	watched bool  // a directory that has been listed since its watch was set
@@ -139,7 +140,10 @@ type extent struct {
 	entry  *entry
 	offset int64
 	size   uint32
+	era    uint32 // of the entry's content; in a later one the extent is stale
 }
+
+func (at extent) stale() bool { return at.era != at.entry.era }
 
 func (x *index) add(dir *entry, name string, stat disk.Stat) *entry {
 	x.lastKey++
@@ -199,8 +203,16 @@ func (x *index) setContent(e *entry, f form, c content) {
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	e.era++
 	for _, c := range old {
-		rest := slices.DeleteFunc(x.chunks[c.Digest], func(at extent) bool { return at.entry == e })
+		// Trimming only the ends keeps the deletion of many equal files linear.
+		rest := x.chunks[c.Digest]
+		for len(rest) > 0 && rest[0].stale() {
+			rest = rest[1:]
+		}
+		for len(rest) > 0 && rest[len(rest)-1].stale() {
+			rest = rest[:len(rest)-1]
+		}
 		if x.chunks[c.Digest] = rest; len(rest) == 0 {
 			delete(x.chunks, c.Digest)
 		}
@@ -208,7 +220,7 @@ func (x *index) setContent(e *entry, f form, c content) {
 	var offset int64
 	for _, c := range chunks {
 		if known := x.chunks[c.Digest]; len(known) == 0 || known[len(known)-1].entry != e {
-			x.chunks[c.Digest] = append(known, extent{e, offset, c.Size})
+			x.chunks[c.Digest] = append(known, extent{e, offset, c.Size, e.era})
 		}
 		offset += int64(c.Size)
 	}
@@ -254,12 +266,12 @@ func (x *index) readChunk(root *disk.Dir, d space.Digest, buf []byte) ([]byte, b
 			x.mu.RUnlock()
 			return nil, false
 		}
-		at := x.chunks[d][i]
-		path := at.entry.path()
+		at, last := x.chunks[d][i], i == len(x.chunks[d])-1
+		path, stale := at.entry.path(), at.stale()
 		x.mu.RUnlock()
 
 		buf = slices.Grow(buf[:0], int(at.size))[:at.size]
-		if root.ReadAt(path, buf, at.offset) == nil {
+		if !stale && root.ReadAt(path, buf, at.offset) == nil && (last || space.Sum(buf) == d) {
 			return buf, true
 		}
 	}

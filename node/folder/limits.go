@@ -21,7 +21,9 @@ const (
 	rewrite    = 64 << 10 // an edit past this that replaces most of a text starts its history afresh
 	maxHistory = 8 << 20  // so does one past this many bytes of edits
 
-	maxMerged = 64 // concurrent versions of one file; with more, none merge
+	maxMerged  = 16      // concurrent versions of one file; with more, none merge
+	maxBlended = 4       // sides of a text conflict; with more, each is as its author left it
+	maxDead    = 1 << 19 // blocks whose age is counted at once
 
 	maxEarlier = 8 // replaced states of one file, that a stale editor is checked against
 
@@ -39,6 +41,7 @@ const (
 	cachedTexts = 32
 	cachedBytes = 2 << 20 // of those texts, beyond the newest
 
+	burstEvents = 4       // that are acted on at once
 	maxEvents   = 1 << 14 // changed paths; past this the whole folder is scanned
 	maxProblems = 1000    // that Status lists
 	maxLog      = 100_000 // newest events that Log lists
@@ -46,18 +49,19 @@ const (
 
 // Times.
 const (
-	// debounce lets the few calls of one save finish before the file is read.
+	// debounce gathers the events of a program that is busy in the folder.
 	debounce = 500 * time.Microsecond
+	burstGap = 2 * time.Millisecond // without events, that ends a burst
 	// grace is how long a file may be missing before it counts as deleted. Editors
 	// move a file aside while they save, and a move is seen in two halves.
 	grace = 250 * time.Millisecond
 
 	temporaryFor = 5 * time.Second // a new file that is renamed onto another within this is a save of it
 
-	quietUnknown = 100 * time.Millisecond // since the last write, where open files cannot be told
-	quietEmptied = time.Second            // for a file that lost all its bytes
-	quietOpen    = 5 * time.Second        // for a file that is still open for writing
-	syncPatience = 3 * time.Second        // Sync waits this long for such files
+	quietUnknown = 100 * time.Millisecond  // since the last write, where open files cannot be told
+	quietEmptied = time.Second             // for a file that lost all its bytes
+	quietOpen    = 5 * time.Second         // for a file that is still open for writing
+	syncPatience = quietOpen + time.Second // Sync waits this long for such files
 
 	staleWindow = time.Hour // for which an editor is expected to hold a text that sync replaced
 

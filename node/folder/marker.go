@@ -10,6 +10,7 @@ import (
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/store"
 )
 
 // StateDir holds all that Copse keeps inside a folder.
@@ -31,30 +32,31 @@ type marker struct {
 	// Copy ties an index to this directory. Read against any other, the index
 	// would take each absent file for a deletion.
 	Copy string `json:"copy"`
+	// Turn rises as the folder is used, so that a backup restored in place lags its index.
+	Turn uint64 `json:"turn"`
 }
 
 // Claim marks path, which it makes if need be, as a folder of the space at origin.
 // No earlier index applies to it then, since it may be an older copy of the folder.
 func Claim(path string, origin dag.ID) error {
-	if err := os.MkdirAll(path, 0o777); err != nil {
+	if err := errors.Join(os.MkdirAll(path, 0o777), os.MkdirAll(filepath.Join(path, StateDir), 0o700)); err != nil {
 		return err
 	}
-	root, err := disk.OpenFolder(path)
-	if err != nil {
-		return err
+	return errors.Join(marker{Format: format, Space: origin.String(), Copy: rand.Text()}.write(path), store.SyncDir(path))
+}
+
+func (m marker) write(root string) error {
+	data, _ := json.Marshal(m) // no field can fail
+	return store.WriteFile(markerPath(root), data)
+}
+
+// Release makes a closed folder an ordinary directory. A trash that holds anything stays.
+func Release(path string) error {
+	err := errors.Join(os.Remove(markerPath(path)), os.RemoveAll(filepath.Join(path, stagingPath)))
+	for _, dir := range []string{trashPath, StateDir} {
+		_ = os.Remove(filepath.Join(path, dir)) // only if it is empty
 	}
-	defer root.Close()
-	state, err := openPrivate(root, StateDir)
-	if err != nil {
-		return err
-	}
-	defer state.Close()
-	file, err := state.Create(markerFile)
-	if err != nil {
-		return err
-	}
-	err = json.NewEncoder(file).Encode(marker{format, origin.String(), rand.Text()})
-	return errors.Join(err, file.Sync(), file.Close(), state.Flush(), root.Flush())
+	return err
 }
 
 // Find returns the root of the shared folder that is or holds the absolute path.

@@ -13,16 +13,12 @@ import (
 	"github.com/copse-p2p/copse/node/space"
 )
 
-// joinPatience is how long a first scan waits for the space's history. Files
-// that it then fails to match are folded with their twins later.
-const joinPatience = 30 * time.Second
-
 // A mirror is one run of a folder, from reading its index to the first failure.
 // One goroutine owns it.
 type mirror struct {
 	Config
 	ctx      context.Context
-	mark     marker
+	stamp    stamp
 	root     *disk.Dir
 	rootInfo fs.FileInfo
 	staging  *disk.Dir
@@ -46,12 +42,12 @@ type mirror struct {
 	wake      time.Time
 
 	// For the scanner.
-	joining  bool // no whole scan is saved: files are matched to any past version
-	joinBy   time.Time
-	rescan   bool
-	rescanAt time.Time
-	due      map[string]time.Time // paths to look at again
-	missing  map[*entry]time.Time // and when each counts as deleted
+	joining   bool // no whole scan is saved: files are matched to any past version
+	rescan    bool
+	rescanAt  time.Time
+	due       map[string]time.Time // paths to look at again
+	postponed map[string]postponement
+	missing   map[*entry]time.Time // and when each counts as deleted
 
 	// For the writer.
 	waiting  map[*node]error
@@ -69,15 +65,15 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 	m := &mirror{
 		Config: config, ctx: ctx, writable: config.Space.Writable(),
 		model: newModel(config.Space.Origin()), dirs: map[*entry]*disk.Dir{},
-		rescan: true, due: map[string]time.Time{}, missing: map[*entry]time.Time{},
+		rescan: true, postponed: map[string]postponement{}, due: map[string]time.Time{}, missing: map[*entry]time.Time{},
 		waiting: map[*node]error{}, jobs: map[*node][]*job{}, merges: map[*node]merge{},
 		husks: map[*entry]struct{}{}, littered: true, collectAt: time.Now().Add(min(firstCollection, config.Keep.Age)),
 		report: report{scans: map[string]error{}, writes: map[*node]problem{}, conflicts: map[*node][]conflict{}},
 	}
-	if m.mark, err = readMarker(m.Path); err != nil {
+	if m.stamp.Marker, err = readMarker(m.Path); err != nil {
 		return nil, err
 	}
-	if m.mark.Space != m.Space.Origin().String() {
+	if m.stamp.Marker.Space != m.Space.Origin().String() {
 		return nil, errors.New("the directory now belongs to another shared folder; put this one back at its path")
 	}
 	defer func() {
@@ -114,14 +110,18 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 func (m *mirror) loadIndex() error {
 	caughtUp := m.Space.CaughtUp()
 	m.readOps()
-	x, state, err := loadIndex(m.ctx, m.Index, m.mark, m.Space, m.model)
+	fits, err := m.readStamp()
+	if err != nil {
+		return err
+	}
+	x, state, err := loadIndex(m.ctx, m.Index, fits, m.Space, m.model)
 	if err != nil {
 		return err
 	}
 	if state.ahead && !caughtUp {
 		return errors.New("this device has lost part of the folder's history, and waits for another to send it")
 	}
-	m.index, m.joining, m.joinBy = x, !state.complete, time.Now().Add(joinPatience)
+	m.index, m.joining = x, !state.complete
 	x.root.walk(func(e *entry) {
 		if len(e.Views) == 0 {
 			m.husks[e] = struct{}{}
@@ -135,6 +135,9 @@ func (m *mirror) close() {
 	if m.watcher != nil {
 		m.watcher.close()
 		m.transfers.close()
+		if !m.joining {
+			_ = m.turn() // if it fails, only a backup of this run passes for the folder
+		}
 	}
 	if m.feed != nil {
 		m.feed.Close()
@@ -198,8 +201,8 @@ func (m *mirror) step() error {
 	if m.writable != m.Space.Writable() {
 		return errReopen
 	}
-	wait := m.joining && m.awaitsHistory()
-	if m.readOps(); wait {
+	caughtUp := m.Space.CaughtUp()
+	if m.readOps(); m.joining && !m.prepareJoin(caughtUp) {
 		return nil
 	}
 	if err := m.scan(); err != nil {
@@ -221,8 +224,9 @@ func (m *mirror) step() error {
 		return err // the writer has stopped short
 	}
 	m.sweep()
-	if m.joining {
-		if err := m.Index.Put(m.ctx, completeKey, []byte(completeValue(m.mark))); err != nil {
+	if m.joining || m.stamp.Rules != m.ignores.sum {
+		m.stamp.Rules = m.ignores.sum
+		if err := m.turn(); err != nil {
 			return err
 		}
 		m.joining = false
@@ -234,24 +238,14 @@ func (m *mirror) step() error {
 	return nil
 }
 
-// checkRoot fails if the path no longer leads to the marked directory.
+// checkRoot fails if the path no longer leads to the directory, with the marker that it had.
 func (m *mirror) checkRoot() error {
-	info, err := os.Stat(m.Path)
-	if err == nil && os.SameFile(info, m.rootInfo) {
-		if _, err = os.Lstat(markerPath(m.Path)); err == nil {
+	if info, err := os.Stat(m.Path); err == nil && os.SameFile(info, m.rootInfo) {
+		if now, err := readMarker(m.Path); err == nil && now == m.stamp.Marker {
 			return nil
 		}
 	}
 	return errReopen
-}
-
-// awaitsHistory reports whether the directory has files that may match ops yet to come.
-func (m *mirror) awaitsHistory() bool {
-	if m.Space.CaughtUp() || time.Now().After(m.joinBy) {
-		return false
-	}
-	names, _ := m.root.Names() // the scan reports a failure
-	return len(names) > 1
 }
 
 func (m *mirror) readOps() {
@@ -277,7 +271,7 @@ func (m *mirror) wakeBy(t time.Time) {
 
 func (m *mirror) schedule() {
 	if m.joining {
-		m.wakeBy(m.joinBy)
+		m.wakeBy(time.Now().Add(reopen))
 		return
 	}
 	if m.rescan || len(m.model.dirty) > 0 {

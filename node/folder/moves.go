@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/internal/text"
 	"github.com/copse-p2p/copse/node/space"
 )
 
@@ -82,45 +83,58 @@ func (s *scan) follow(f *sighting, known *entry) {
 
 // vanished lists the missing files, to recognise one that was moved by copying
 // or saved anew on its way.
-type vanished struct {
-	byContent map[space.Digest][]*entry
-	byName    map[string][]*entry
+type vanished map[clue][]*entry
+
+// A clue leaves out the name or the content that it does not go by.
+type clue struct {
+	name    string
+	content space.Digest
+}
+
+func clues(name string, c content) []clue {
+	sum := c.sum()
+	return []clue{{name, sum}, {content: sum}, {name: name}}
 }
 
 func (s *scan) vanished() vanished {
-	v := vanished{map[space.Digest][]*entry{}, map[string][]*entry{}}
+	v, seen := vanished{}, map[*entry]bool{}
 	for gone := range s.missing {
 		gone.walk(func(e *entry) {
-			if e.Stat.Kind == disk.File && !e.created && !e.conflictCopy() {
-				v.byContent[e.Content.sum()] = append(v.byContent[e.Content.sum()], e)
-				v.byName[e.Name] = append(v.byName[e.Name], e)
+			if e.Stat.Kind == disk.File && !e.created && !e.conflictCopy() && !seen[e] {
+				seen[e] = true
+				for _, c := range clues(e.Name, e.Content) {
+					v[c] = append(v[c], e)
+				}
 			}
 		})
 	}
 	return v
 }
 
-// match takes the missing file with f's bytes, or else the only one with its name.
+// match takes the missing file with f's bytes, or else the only one with its name, if their texts are alike.
 func (s *scan) match(v vanished, f *sighting) *entry {
-	if len(v.byName) == 0 || f.stat.Kind != disk.File {
+	if len(v) == 0 || f.stat.Kind != disk.File {
 		return nil
 	}
-	namesakes := v.byName[f.name]
-	for _, e := range namesakes {
-		if e.Content.equal(f.content) && s.gone(e) {
-			return e
+	for _, c := range clues(f.name, f.content) {
+		for len(v[c]) > 0 && !s.gone(v[c][0]) {
+			v[c] = v[c][1:]
 		}
-	}
-	sum := f.content.sum()
-	for twins := v.byContent[sum]; len(twins) > 0 && f.content.Size > 0; twins = twins[1:] {
-		if v.byContent[sum] = twins[1:]; s.gone(twins[0]) {
-			return twins[0]
+		switch found := v[c]; {
+		case len(found) == 0, c.name == "" && f.content.Size == 0:
+		case c.content != space.Digest{}, len(found) == 1 && s.resembles(found[0], f):
+			return found[0]
 		}
-	}
-	if len(namesakes) == 1 && s.gone(namesakes[0]) {
-		return namesakes[0]
 	}
 	return nil
+}
+
+func (s *scan) resembles(e *entry, f *sighting) bool {
+	if e.Form != formText || f.form != formText {
+		return false
+	}
+	v := e.Views[0]
+	return text.Resembles(string(s.textShown(v.node, v.Heads, v.Heads)), string(f.data))
 }
 
 // gone reports whether e, or a directory above it, is missing.

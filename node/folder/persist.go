@@ -3,8 +3,6 @@ package folder
 import (
 	"context"
 	"crypto/rand"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -25,11 +23,6 @@ import (
 
 const entryPrefix = "/entry"
 
-// completeKey holds the format and the marker's Copy, once a whole scan is saved.
-var completeKey = ds.NewKey("/complete")
-
-func completeValue(m marker) string { return fmt.Sprintf("%d %s", m.Format, m.Copy) }
-
 func entryKey(key uint64) ds.Key { return ds.RawKey(entryPrefix + "/" + strconv.FormatUint(key, 36)) }
 
 // loaded says how far a stored index can be relied on.
@@ -40,24 +33,20 @@ type loaded struct {
 
 // loadIndex reads the stored index, and binds it to the model. It leaves out the
 // entries that it cannot bind; saving the index then forgets them.
-func loadIndex(ctx context.Context, db ds.Read, mark marker, s *space.Space, m *model) (*index, loaded, error) {
+func loadIndex(ctx context.Context, db ds.Read, fits bool, s *space.Space, m *model) (*index, loaded, error) {
 	x := &index{
 		root: &entry{record: record{Stat: disk.Stat{Kind: disk.Directory}}}, space: s,
 		byID: map[disk.ID]*entry{}, chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
 	}
 	x.show(x.root, view{node: m.root})
 	x.trash = &entry{key: math.MaxUint64, parent: x.root, record: record{Name: trashPath}}
-	stamp, err := db.Get(ctx, completeKey)
-	if err != nil && !errors.Is(err, ds.ErrNotFound) {
-		return nil, loaded{}, err
-	}
 	results, err := db.Query(ctx, query.Query{Prefix: entryPrefix})
 	if err != nil {
 		return nil, loaded{}, err
 	}
 	defer results.Close()
 
-	state := loaded{complete: string(stamp) == completeValue(mark)}
+	state := loaded{complete: fits}
 	stale := map[uint64]*entry{}
 	below := map[uint64][]*entry{}
 	for result, ok := results.NextSync(); ok; result, ok = results.NextSync() {

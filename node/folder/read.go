@@ -115,15 +115,17 @@ func changedIfAbsent(err error) error {
 
 // unsettled is how long to leave a file alone that may be half written.
 func (f *sighting) unsettled(file *os.File) time.Duration {
-	age := time.Since(f.stat.Touched())
-	if age >= quietOpen || age < -quietOpen {
-		return 0
-	}
+	age := time.Since(f.stat.Touched()).Abs()
 	var quiet time.Duration
 	switch disk.Writers(file) {
 	case disk.Open:
-		// Closing sends no event, so ask again soon, and then less often.
-		return min(quietOpen-age, max(age/2, debounce))
+		// Closing sends no event, so ask again soon, and then less often. A log or a
+		// database is never closed, but one that has shrunk is being written anew.
+		again := min(quietOpen, max(age/2, debounce))
+		if f.entry != nil && f.stat.Size < f.entry.Content.Size {
+			return again
+		}
+		return min(quietOpen-age, again)
 	case disk.Unknown:
 		if quiet = quietUnknown; f.stat.Size > maxText {
 			quiet = quietOpen

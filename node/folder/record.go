@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -78,7 +79,7 @@ func batchLength[T any](items []T, size func(T) int64) int {
 
 // absorb takes a reading into the index. It leaves in f the blocks to store.
 func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
-	if f.wait > 0 || f.err != nil {
+	if f.wait = max(f.wait, 0); f.wait > 0 || f.err != nil {
 		s.postpone(f)
 		return change{entry: f.entry}, nil
 	}
@@ -118,23 +119,32 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 		f.blocks = nil
 	}
 	if !adopted {
+		if err := s.pinShown(e); err != nil {
+			return c, err
+		}
 		c.saves = s.saves(f)
 	}
 	s.index.setContent(e, f.form, f.content)
 	return c, nil
 }
 
+// A postponement is about a file that could not be read yet.
+type postponement struct {
+	since   time.Time
+	oldCopy bool
+}
+
 func (s *scan) postpone(f *sighting) {
-	switch p := f.path(); {
-	case f.wait > 0:
-		s.due[p] = time.Now().Add(f.wait)
-		if f.stat.Size > maxText {
-			s.report.scanned(p, errBeingWritten)
-		}
-	case errors.Is(f.err, errChanged):
-		s.due[p] = time.Now().Add(quietUnknown)
-	default:
+	p := f.path()
+	if f.wait == 0 && !errors.Is(f.err, errChanged) {
 		s.report.scanned(p, unreadable{f.err})
+		return
+	}
+	s.due[p] = time.Now().Add(cmp.Or(f.wait, quietUnknown))
+	if first, known := s.postponed[p]; !known {
+		s.postponed[p] = postponement{time.Now(), s.oldCopy}
+	} else if time.Since(first.since) > quietEmptied {
+		s.report.scanned(p, unreadable{errBeingWritten})
 	}
 }
 

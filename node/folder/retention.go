@@ -2,6 +2,7 @@ package folder
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -24,56 +25,68 @@ func (r Retention) orDefault() Retention {
 }
 
 // collect drops old content when it is time: files from the trash, and the blocks
-// that neither a current nor a recent version needs. Ops stay.
+// that no current version has needed for a while. Ops stay.
 func (m *mirror) collect() error {
-	if time.Now().Before(m.collectAt) {
+	now := time.Now()
+	if now.Before(m.collectAt) || m.joining {
 		return nil
 	}
-	m.collectAt = time.Now().Add(min(collectEvery, m.Keep.Age))
+	m.collectAt = now.Add(min(collectEvery, m.Keep.Age))
 	m.pruneTrash()
-	since := time.Now().Add(-m.Keep.Age).UnixMilli()
-	old, needed := map[space.Digest]bool{}, map[space.Digest]bool{}
-	for _, n := range m.model.nodes {
-		m.view(func(store *dag.Store) {
-			past := m.model.past(store, n)
-			live := liveVersions(n, past, since)
-			for _, e := range past {
-				for _, d := range m.blocksOf(e.version) {
-					if live[e.id] {
-						needed[d] = true
-					} else {
-						old[d] = true
-					}
-				}
-			}
-		})
+	// Age counts from when this device found a block unneeded: the change that
+	// replaced it may have been made long ago, or by a wrong clock.
+	known, err := get[[]deadBlock](m, deadKey)
+	if err != nil {
+		return err
 	}
-	maps.DeleteFunc(old, func(d space.Digest, _ bool) bool { return needed[d] || !m.Space.HasBlock(d) })
-	if len(old) == 0 {
-		return nil
+	since := map[space.Digest]int64{}
+	for _, block := range known {
+		since[block.Digest] = block.Since
 	}
-	return m.Space.DropBlocks(slices.Collect(maps.Keys(old)))
+	var kept []deadBlock
+	var expired []space.Digest
+	for d := range m.unneededBlocks() {
+		if first := cmp.Or(since[d], now.UnixMilli()); now.Sub(time.UnixMilli(first)) >= m.Keep.Age {
+			expired = append(expired, d)
+		} else {
+			kept = append(kept, deadBlock{Digest: d, Since: first})
+		}
+	}
+	return errors.Join(m.Space.DropBlocks(expired), put(m, deadKey, kept[:min(len(kept), maxDead)]), m.turn())
 }
 
-// liveVersions are those that stand, are on this disk or were replaced since a time, and those that they edit.
-func liveVersions(n *node, past []event, since int64) map[dag.ID]bool {
-	live := map[dag.ID]bool{}
-	for _, id := range append(n.headIDs(), n.headsOnDisk()...) {
-		live[id] = true
-	}
-	for _, e := range slices.Backward(past) {
-		var kept []dag.ID
-		if e.Time >= since {
-			kept = e.over
-		}
-		if live[e.id] && e.version != nil {
-			kept = slices.Concat(kept, e.version.From)
-		}
-		for _, id := range kept {
+type deadBlock struct {
+	_      struct{} `cbor:",toarray"`
+	Digest space.Digest
+	Since  int64 // Unix milliseconds
+}
+
+// unneededBlocks are stored for past versions only.
+func (m *mirror) unneededBlocks() map[space.Digest]bool {
+	old, needed := map[space.Digest]bool{}, map[space.Digest]bool{}
+	for _, n := range m.model.nodes {
+		var past []event
+		m.view(func(store *dag.Store) { past = m.model.past(store, n) })
+		// A version is live if it stands, is on this disk, or is edited by a live one.
+		live := map[dag.ID]bool{}
+		for _, id := range append(n.headIDs(), n.headsOnDisk()...) {
 			live[id] = true
 		}
+		for _, e := range slices.Backward(past) {
+			into := old
+			if live[e.id] && e.version != nil {
+				into = needed
+				for _, id := range e.version.From {
+					live[id] = true
+				}
+			}
+			for _, d := range m.blocksOf(e.version) {
+				into[d] = true
+			}
+		}
 	}
-	return live
+	maps.DeleteFunc(old, func(d space.Digest, _ bool) bool { return needed[d] || !m.Space.HasBlock(d) })
+	return old
 }
 
 // blocksOf lists the blocks that may be stored for a version.

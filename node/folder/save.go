@@ -118,7 +118,9 @@ func (m *mirror) readHeads(n *node, ids []dag.ID) (heads []head) {
 }
 
 func (s *save) put(g *gestures, n *node) []dag.ID {
-	s.Device, s.Saved = g.by.Device, g.by.Time
+	if s.Pin == 0 {
+		s.Device, s.Saved = g.by.Device, g.by.Time
+	}
 	heads := []dag.ID{g.kv(n).PutOver(keyContent, s.value(), s.over)}
 	if h := s.history; h != nil {
 		h.heads, h.applied[heads[0]] = heads, true
@@ -139,18 +141,4 @@ func (m *mirror) saveText(g *gestures, s save, v view, data []byte) []dag.ID {
 		return v.Heads
 	}
 	return s.put(g, v.node)
-}
-
-// choose keeps one side of a conflict, which shows these bytes among the heads
-// that were seen, and drops others. It returns that side's new heads. There is
-// always a new one, so that two devices which choose differently lose neither side.
-func (m *mirror) choose(g *gestures, kept view, shown content, dropped, seen []dag.ID) []dag.ID {
-	n := kept.node
-	faces, _ := m.faces(n, m.readHeads(n, seen)) // without its history, it was not shown merged
-	if i := faceWith(faces, kept.Heads); i >= 0 && faces[i].merged != nil && faces[i].Content.equal(shown) {
-		s := save{version: version{Date: faces[i].Date}, over: slices.Concat(kept.Heads, dropped)}
-		return g.noted(n, m.saveText(g, s, kept, []byte(faces[i].merged.String()))[0])
-	}
-	dropped = slices.DeleteFunc(slices.Clone(dropped), func(id dag.ID) bool { return slices.Contains(kept.Heads, id) })
-	return append([]dag.ID{g.keep(n, kept.Heads[0], dropped)}, kept.Heads[1:]...)
 }

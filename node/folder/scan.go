@@ -14,7 +14,7 @@ import (
 
 var (
 	errSpecial   = errors.New("sockets, pipes and devices are not synced")
-	errUnmounted = errors.New("the file system that was mounted here is away, so nothing below is synced")
+	errUnmounted = errors.New("the file system that was mounted here is away, or another hides its files, so nothing below is synced")
 	errTooDeep   = fmt.Errorf("it lies more than %d directories deep", maxDepth)
 )
 
@@ -22,14 +22,18 @@ var (
 // at once, and collects the files that differ.
 type scan struct {
 	*mirror
-	whole  bool
-	queue  []*entry        // directories to list
-	listed map[*entry]bool // or queued
-	seen   map[slot]bool
-	dirs   []*entry // created or moved, parents first
-	files  []*sighting
-	memory arena                  // of the batch that is being read
-	past   map[formerName][]*node // while joining
+	whole    bool
+	oldCopy  bool               // files are matched to any past version, deleted ones too
+	replaced []slot             // directories whose old selves may turn up elsewhere
+	aliases  map[*entry][]*node // all the directories that have had a new one's path
+	patient  bool               // replaced ones are put off
+	queue    []*entry           // directories to list
+	listed   map[*entry]bool    // or queued
+	seen     map[slot]bool
+	dirs     []*entry // created or moved, parents first
+	files    []*sighting
+	memory   arena                  // of the batch that is being read
+	past     map[formerName][]*node // while joining
 }
 
 // A slot is a name in a directory on disk.
@@ -53,6 +57,7 @@ func (m *mirror) scan() error {
 	now := time.Now()
 	paths, overflowed := m.watcher.take()
 	s := &scan{mirror: m, whole: m.rescan || overflowed || !now.Before(m.rescanAt), listed: map[*entry]bool{}, seen: map[slot]bool{}}
+	s.oldCopy, s.patient, s.aliases = m.joining, true, map[*entry][]*node{}
 	if paths == nil {
 		paths = map[string]struct{}{}
 	}
@@ -91,6 +96,7 @@ func (m *mirror) scan() error {
 		m.report.scanned(".", failed)
 		m.rescanAt = next
 	}
+	maps.DeleteFunc(m.postponed, func(p string, _ postponement) bool { _, due := m.due[p]; return !due })
 	return s.recordDeletions(now)
 }
 
@@ -100,15 +106,22 @@ func (s *scan) reloadIgnores(paths map[string]struct{}) error {
 	if !s.whole && !shared && !local {
 		return nil
 	}
-	first := s.ignores.matcher == nil
-	changed, err := s.ignores.reload(s.root)
-	if changed && !first {
-		s.whole = true
-		for _, n := range s.model.nodes {
-			s.model.soil(n)
-		}
+	if err := s.ignores.reload(s.root); err != nil || s.ignores.sum == s.stamp.Rules {
+		return err
 	}
-	return err
+	// What is ignored leaves the index, so that nothing done to it counts. What no
+	// longer is may be an old copy by now.
+	s.whole, s.oldCopy = true, true
+	s.index.root.walk(func(e *entry) {
+		if e.parent != nil && s.ignores.has(e.path(), e.isDir()) {
+			s.watcher.forget(e)
+			s.drop(e)
+		}
+	})
+	for _, n := range s.model.nodes {
+		s.model.soil(n)
+	}
+	return nil
 }
 
 // lookAt examines the deepest part of a path that lies in a known directory.
@@ -160,8 +173,13 @@ func (s *scan) enqueue(dir *entry) {
 }
 
 func (s *scan) drain() error {
-	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
+	for len(s.queue)+len(s.replaced) > 0 {
+		if len(s.queue) == 0 {
+			s.acceptReplaced()
+			continue
+		}
 		dir := s.queue[0]
+		s.queue = s.queue[1:]
 		s.trimDirs()
 		switch err := s.list(dir); {
 		case s.ctx.Err() != nil:
@@ -176,6 +194,22 @@ func (s *scan) drain() error {
 		}
 	}
 	return nil
+}
+
+// acceptReplaced takes each new directory for the one whose name it has, unless that has been found elsewhere.
+func (s *scan) acceptReplaced() {
+	replaced := s.replaced
+	s.replaced, s.patient = nil, false
+	for _, at := range replaced {
+		s.trimDirs()
+		if d, err := s.open(at.dir); err == nil {
+			stat, err := d.Look(at.name)
+			if dir := s.examine(at, stat, err); dir != nil {
+				s.enqueue(dir)
+			}
+		}
+	}
+	s.patient = true
 }
 
 func (s *scan) list(dir *entry) error {
@@ -271,8 +305,11 @@ func (s *scan) directory(at slot, e *entry, stat disk.Stat) *entry {
 		e = s.index.add(at.dir, at.name, stat)
 		e.created = !s.adoptDirectory(e)
 		s.dirs = append(s.dirs, e)
-	case e.Stat.Mount && !stat.Mount:
+	case e.Stat.Mount != stat.Mount && len(e.children) > 0 && !s.holdsAny(at, e):
 		s.report.scanned(at.path(), unreadable{errUnmounted})
+		return nil
+	case e.Stat.ID != stat.ID && s.patient:
+		s.replaced = append(s.replaced, at)
 		return nil
 	case e.Stat != stat:
 		s.watcher.forget(e)
@@ -283,6 +320,16 @@ func (s *scan) directory(at slot, e *entry, stat disk.Stat) *entry {
 	}
 	delete(s.missing, e)
 	return e
+}
+
+// holdsAny reports whether the directory at a slot has any name that e had.
+func (s *scan) holdsAny(at slot, e *entry) bool {
+	for name := range e.children {
+		if _, err := s.root.Lstat(path.Join(at.path(), name)); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // left reports whether e's file is no longer at its path.
@@ -300,9 +347,13 @@ func (s *scan) left(e *entry) bool {
 
 // miss notes that e is not at its path.
 func (s *scan) miss(e *entry) {
-	if _, known := s.missing[e]; e != nil && !known && !s.ignores.has(e.path(), e.isDir()) {
+	if _, known := s.missing[e]; e == nil || known {
+		return
+	}
+	if s.watcher.forget(e); s.ignores.has(e.path(), e.isDir()) {
+		e.walk(s.drop)
+	} else {
 		s.missing[e] = time.Now().Add(grace)
-		s.watcher.forget(e)
 	}
 }
 

@@ -44,7 +44,7 @@ func (m *mirror) discard(staged string, e *entry) {
 	}
 }
 
-// pruneTrash removes what is too old or too much, oldest first.
+// pruneTrash removes what is too old, or does not fit beside the newer files.
 func (m *mirror) pruneTrash() {
 	m.trash.added = 0
 	names, err := m.trash.dir.Names()
@@ -61,8 +61,9 @@ func (m *mirror) pruneTrash() {
 			continue
 		}
 		stat, _ := m.trash.dir.Look(name)
-		size += stat.Size
-		kept[name] = size <= m.Keep.Size && time.Since(since) <= m.Keep.Age || m.trash.dir.Remove(name) != nil
+		if size+stat.Size <= m.Keep.Size && time.Since(since) <= m.Keep.Age || m.trash.dir.Remove(name) != nil {
+			kept[name], size = true, size+stat.Size
+		}
 	}
 	for name, e := range m.index.trash.children {
 		if !kept[name] {

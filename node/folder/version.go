@@ -45,7 +45,16 @@ type version struct {
 	// merge with them, since its user may have meant to take them back.
 	Stale    bool `cbor:"10,keyasint,omitempty"`
 	Restored bool `cbor:"11,keyasint,omitempty"`
+	// Pin marks a version that no person made: a side of a conflict, as it was shown.
+	Pin pin `cbor:"12,keyasint,omitempty"`
 }
+
+type pin uint8
+
+const (
+	pinFirst pin = iota + 1 // the side with the plain name
+	pinRival                // an edit of that side, which does not merge with it
+)
 
 // A note says who made an op that is no version, and when. It stands beside that
 // op, under a key that is the op's id, so that equal gestures stay equal ops.
@@ -60,7 +69,7 @@ func noteKey(op dag.ID) dag.Value { return dag.Bytes(op[:]) }
 // Names on disk need not be UTF-8, so strings are stored as bytes.
 var (
 	encoding, _ = cbor.EncOptions{String: cbor.StringToByteString}.EncMode()
-	decoding, _ = cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode()
+	decoding, _ = cbor.DecOptions{MaxArrayElements: maxDead, ByteStringToString: cbor.ByteStringToStringAllowed}.DecMode()
 )
 
 func (v *version) value() dag.Value {

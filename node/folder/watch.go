@@ -44,13 +44,16 @@ func newWatcher(root string) *watcher {
 }
 
 func (w *watcher) collect(notify *fsnotify.Watcher) {
-	wake := time.AfterFunc(time.Hour, func() {
+	ring := func() {
 		select {
 		case w.ready <- struct{}{}:
 		default:
 		}
-	})
+	}
+	wake := time.AfterFunc(time.Hour, ring)
 	defer wake.Stop()
+	var last time.Time
+	var burst int
 	for {
 		var event fsnotify.Event
 		var open bool
@@ -73,6 +76,14 @@ func (w *watcher) collect(notify *fsnotify.Watcher) {
 			w.paths[filepath.ToSlash(path)] = struct{}{}
 		}
 		w.mu.Unlock()
+
+		// The few writes of a save are looked at without delay; a stream of them is gathered.
+		if burst++; time.Since(last) > burstGap {
+			burst = 0
+		}
+		if last = time.Now(); burst < burstEvents && event.Has(fsnotify.Write) {
+			ring()
+		}
 	}
 }
 

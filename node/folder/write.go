@@ -88,9 +88,13 @@ func (p *pass) settle(n *node) {
 	}
 	// Without an entry the directory is ignored or waiting, and getting one soils its children.
 	dir := p.directory(n.parent)
-	if dir == nil || n.inStep(dir) || p.ignores.has(path, n.dir != nil) && checkName(n.name) == nil {
-		p.report.setConflicts(nodes, nil)
-		p.conclude(nodes, nil)
+	inStep := dir != nil && n.inStep(dir)
+	if ignored := !inStep && p.ignores.has(path, n.dir != nil); inStep || ignored || dir == nil {
+		var err error
+		if p.report.setConflicts(nodes, nil); ignored {
+			err = p.evict(n)
+		}
+		p.conclude(nodes, err)
 		return
 	}
 	nodes = slices.DeleteFunc(dir.named(n.name), func(n *node) bool { return !n.shown })
@@ -189,6 +193,26 @@ func (p *pass) retire(n *node) error {
 				return err
 			}
 		}
+	}
+	return nil
+}
+
+// evict takes a node off the disk that was moved to a path which is ignored here.
+func (p *pass) evict(n *node) error {
+	if n.dir == nil {
+		return p.retire(n)
+	}
+	for _, e := range n.entries {
+		if err := p.untouched(e); err != nil {
+			return err
+		}
+		if p.ignores.has(e.path(), true) {
+			continue
+		}
+		if p.index.hide(e, n); len(e.Views) == 0 {
+			p.husks[e] = struct{}{}
+		}
+		p.model.soilChildren(n)
 	}
 	return nil
 }
