@@ -15,19 +15,17 @@ func TestAFolderRestoredFromABackupRollsNothingBack(t *testing.T) {
 		both(writes(files{"edited": "new\n", "added": "a"}), removes("deleted"))(ana)
 		meet(ana, ben)
 
-		apart(func() {
-			if inPlace {
-				both(writes(files{"edited": "old\n", "deleted": "d"}), removes("added"))(ben)
-				check(t, os.Rename(filepath.Join(backup, ".copse", "folder.json"), ben.path(".copse/folder.json")))
-			} else {
-				check(t, os.RemoveAll(ben.dir))
-				check(t, os.Rename(backup, ben.dir))
-			}
-			ben.write(files{"own": "o"})
-			ana.start() // an old copy is read only once its history is at hand
-			ben.sync()
-			ana.stop()
-		}, ana, ben)
+		ben.stop()
+		if inPlace {
+			both(writes(files{"edited": "old\n", "deleted": "d"}), removes("added"))(ben)
+			check(t, os.Rename(filepath.Join(backup, ".copse", "folder.json"), ben.path(".copse/folder.json")))
+		} else {
+			check(t, os.RemoveAll(ben.dir))
+			check(t, os.Rename(backup, ben.dir))
+		}
+		ben.write(files{"own": "o"})
+		ben.start()
+		meet(ben, ana)
 		ana.holds(files{"edited": "new\n", "added": "a", "own": "o"})
 	}
 }

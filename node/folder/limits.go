@@ -33,6 +33,7 @@ const (
 const (
 	batchFiles = 1000    // read, recorded or fetched under one flush
 	batchBytes = 4 << 20 // likewise
+	statRun    = 32      // names of one directory that a core looks at in one go
 	fewFiles   = 8       // up to this many are flushed one by one, more with the whole file system
 
 	typicalBlock = 32 << 10 // counted for one whose size is not known

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
@@ -109,15 +111,15 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 // index is worth more than a fresh match: it knows what was moved and deleted since.
 func (m *mirror) loadIndex() error {
 	caughtUp := m.Space.CaughtUp()
+	var stored map[uint64]*entry
+	var reading errgroup.Group
+	reading.Go(func() (err error) { stored, err = readEntries(m.ctx, m.Index); return err })
 	m.readOps()
 	fits, err := m.readStamp()
-	if err != nil {
+	if err = errors.Join(err, reading.Wait()); err != nil {
 		return err
 	}
-	x, state, err := loadIndex(m.ctx, m.Index, fits, m.Space, m.model)
-	if err != nil {
-		return err
-	}
+	x, state := buildIndex(stored, fits, m.Space, m.model)
 	if state.ahead && !caughtUp {
 		return errors.New("this device has lost part of the folder's history, and waits for another to send it")
 	}

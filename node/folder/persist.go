@@ -21,7 +21,10 @@ import (
 // are durable. Any record may still be stale or lost: a scan then matches the
 // file to its node again, and never reads the gap as a deletion.
 
-const entryPrefix = "/entry"
+const (
+	entryPrefix = "/entry"
+	trashKey    = math.MaxUint64 // as the root has 0
+)
 
 func entryKey(key uint64) ds.Key { return ds.RawKey(entryPrefix + "/" + strconv.FormatUint(key, 36)) }
 
@@ -31,53 +34,65 @@ type loaded struct {
 	ahead    bool // it names ops that the space does not hold
 }
 
-// loadIndex reads the stored index, and binds it to the model. It leaves out the
-// entries that it cannot bind; saving the index then forgets them.
-func loadIndex(ctx context.Context, db ds.Read, fits bool, s *space.Space, m *model) (*index, loaded, error) {
-	x := &index{
-		root: &entry{record: record{Stat: disk.Stat{Kind: disk.Directory}}}, space: s,
-		byID: map[disk.ID]*entry{}, chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
-	}
-	x.show(x.root, view{node: m.root})
-	x.trash = &entry{key: math.MaxUint64, parent: x.root, record: record{Name: trashPath}}
+// readEntries reads the stored entries, by key. One that is damaged is nil.
+func readEntries(ctx context.Context, db ds.Read) (map[uint64]*entry, error) {
 	results, err := db.Query(ctx, query.Query{Prefix: entryPrefix})
 	if err != nil {
-		return nil, loaded{}, err
+		return nil, err
 	}
 	defer results.Close()
-
-	state := loaded{complete: fits}
-	stale := map[uint64]*entry{}
-	below := map[uint64][]*entry{}
+	entries := map[uint64]*entry{}
 	for result, ok := results.NextSync(); ok; result, ok = results.NextSync() {
 		if result.Error != nil {
-			return nil, loaded{}, result.Error
+			return nil, result.Error
 		}
-		e := new(entry)
-		e.key, _ = strconv.ParseUint(result.Key[len(entryPrefix)+1:], 36, 64)
-		x.lastKey, stale[e.key] = max(x.lastKey, e.key), nil
-		if state.complete && e.key != 0 && decoding.Unmarshal(result.Value, &e.record) == nil {
+		key, _ := strconv.ParseUint(result.Key[len(entryPrefix)+1:], 36, 64)
+		if entries[key] = (&entry{key: key}); key == 0 || decoding.Unmarshal(result.Value, &entries[key].record) != nil {
+			entries[key] = nil
+		}
+	}
+	return entries, nil
+}
+
+// buildIndex binds stored entries to the model, if they fit this directory. It
+// leaves out those that it cannot bind; saving the index then forgets them.
+func buildIndex(stored map[uint64]*entry, fits bool, s *space.Space, m *model) (*index, loaded) {
+	x := &index{
+		root: &entry{record: record{Stat: disk.Stat{Kind: disk.Directory}}}, space: s,
+		byID: make(map[disk.ID]*entry, len(stored)), chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
+	}
+	below := map[uint64][]*entry{}
+	for key, e := range stored {
+		if key != trashKey {
+			x.lastKey = max(x.lastKey, key)
+		}
+		if e != nil && fits {
 			below[e.Parent] = append(below[e.Parent], e)
 		}
 	}
+	x.trash = &entry{key: trashKey, parent: x.root, record: record{Name: trashPath}}
+	x.show(x.root, view{node: m.root})
+	var state loaded
 	s.View(func(store *dag.Store) {
 		for dirs := []*entry{x.root, x.trash}; len(dirs) > 0; dirs = dirs[1:] {
 			for _, e := range below[dirs[0].key] {
 				if !e.bind(store, m) {
 					state.ahead = true
 				} else if dirs[0].children[e.Name] == nil {
-					x.restore(e, dirs[0])
-					delete(stale, e.key)
-					if e.isDir() {
+					delete(stored, e.key)
+					if x.restore(e, dirs[0]); e.isDir() {
 						dirs = append(dirs, e)
 					}
 				}
 			}
 		}
 	})
-	x.unsaved = stale
-	state.complete = state.complete && len(stale) == 0
-	return x, state, nil
+	x.unsaved = map[uint64]*entry{}
+	for key := range stored {
+		x.unsaved[key] = nil
+	}
+	state.complete = fits && len(stored) == 0
+	return x, state
 }
 
 // bind finds the nodes that e shows, and reports whether their ops are all held.

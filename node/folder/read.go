@@ -35,53 +35,38 @@ type reading struct {
 	err  error
 }
 
-// readAll reads a batch on every core.
-func (s *scan) readAll(batch []*sighting) {
-	// Files are taken in runs, since neighbours share a directory.
+// inParallel splits the range [0, n) into runs of neighbours, for as many cores as have a run to do.
+func inParallel(n, run int, do func(start, end int)) {
 	var taken atomic.Int64
-	run := min(16, len(batch)/fewFiles+1)
-	next := func(yield func(*sighting) bool) {
-		for {
-			end := int(taken.Add(int64(run)))
-			for i := end - run; i < end; i++ {
-				if i >= len(batch) || !yield(batch[i]) {
-					return
-				}
-			}
-		}
-	}
 	work := func() {
-		var dir *entry
-		var d *disk.Dir
-		var err error
-		for f := range next {
-			if e := f.entry; f.wait > 0 {
-				continue
-			} else if e != nil && e.moved && !e.Racy && f.stat.Renamed(e.Stat) {
-				f.form, f.content = e.Form, e.Content
-				continue
-			}
-			if f.dir != dir {
-				if d != nil {
-					d.Close()
-				}
-				dir = f.dir
-				d, err = openEntry(s.root, dir)
-			}
-			if f.err = err; err == nil {
-				f.err = f.read(s.ctx, d, &s.memory)
-			}
-		}
-		if d != nil {
-			d.Close()
+		for end := int(taken.Add(int64(run))); end-run < n; end = int(taken.Add(int64(run))) {
+			do(end-run, min(end, n))
 		}
 	}
 	var others sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(batch)) - 1 {
+	for range min(runtime.GOMAXPROCS(0)-1, (n-1)/run) {
 		others.Go(work)
 	}
 	work()
 	others.Wait()
+}
+
+func (s *scan) readAll(batch []*sighting) {
+	var unread []*sighting
+	var dirs []*disk.Dir
+	// The batch's directories stay open until it is read.
+	s.trimDirs()
+	for _, f := range batch {
+		if e := f.entry; e != nil && e.moved && !e.Racy && f.stat.Renamed(e.Stat) {
+			f.form, f.content = e.Form, e.Content
+		} else if f.wait <= 0 {
+			d, err := s.open(f.dir)
+			if f.err = err; err == nil {
+				unread, dirs = append(unread, f), append(dirs, d)
+			}
+		}
+	}
+	inParallel(len(unread), 1, func(i, _ int) { unread[i].err = unread[i].read(s.ctx, dirs[i], &s.memory) })
 }
 
 func (f *sighting) read(ctx context.Context, d *disk.Dir, memory *arena) error {

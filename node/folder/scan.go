@@ -233,18 +233,17 @@ func (s *scan) list(dir *entry) error {
 			s.miss(e)
 		}
 	}
-	for _, name := range names {
-		at := slot{dir, name}
-		if s.seen[at] {
-			continue
+	stats, errs := make([]disk.Stat, len(names)), make([]error, len(names))
+	inParallel(len(names), statRun, func(start, end int) {
+		for i := start; i < end; i++ {
+			stats[i], errs[i] = d.Look(names[i])
 		}
-		// Following a directory that moved closes every handle.
-		if d, err = s.open(dir); err != nil {
-			return err
-		}
-		stat, err := d.Look(name)
-		if child := s.examine(at, stat, err); child != nil && (s.whole || !child.watched) {
-			s.enqueue(child)
+	})
+	for i, name := range names {
+		if at := (slot{dir, name}); !s.seen[at] {
+			if child := s.examine(at, stats[i], errs[i]); child != nil && (s.whole || !child.watched) {
+				s.enqueue(child)
+			}
 		}
 	}
 	return nil

@@ -149,18 +149,26 @@ func (t *transfers) end(batch []*job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ended = append(t.ended, batch...)
+	t.ring()
+}
+
+func (t *transfers) ring() {
 	select {
 	case t.ready <- struct{}{}:
 	default:
 	}
 }
 
-// take hands back the jobs that have ended.
+// take hands back jobs that have ended: a batch at most, so that the index is saved in between.
 func (t *transfers) take() []*job {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	ended := t.ended
-	t.ended, t.running = nil, t.running-len(ended)
+	n := min(len(t.ended), batchFiles)
+	ended := slices.Clone(t.ended[:n])
+	clear(t.ended[:n])
+	if t.ended, t.running = t.ended[n:], t.running-n; len(t.ended) > 0 {
+		t.ring()
+	}
 	return ended
 }
 

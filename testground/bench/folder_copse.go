@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/copse-p2p/copse/internal/rig"
 )
@@ -14,12 +16,18 @@ func copseContender(binary string) contender {
 		a := copseDevice{rig.Device{Binary: binary, Home: dirs[sharer].home}, dirs[sharer].folder}
 		b := copseDevice{rig.Device{Binary: binary, Home: dirs[receiver].home}, dirs[receiver].folder}
 		return [2]syncer{a, b}, func(ctx context.Context) error {
-			var shared struct{ Ticket string }
-			if err := a.JSON(ctx, &shared, "share", a.folder); err != nil {
+			// The second device joins as soon as it is told how, while the first still reads its files.
+			share, err := rig.Start(a.Command(ctx, "share", a.folder))
+			if err != nil {
 				return err
 			}
-			_, err := b.Run(ctx, "join", shared.Ticket, b.folder)
-			return err
+			defer share.Kill()
+			command, err := share.AwaitLine(ctx, "copse join ")
+			if err != nil {
+				return err
+			}
+			_, err = b.Run(ctx, "join", strings.Fields(command)[2], b.folder)
+			return errors.Join(err, share.Wait())
 		}, nil
 	}}
 }
