@@ -12,6 +12,12 @@ import (
 // changes are certified.
 func (f *Folder) Sync(ctx context.Context) error {
 	s, patience := f.config.Space, time.Now().Add(syncPatience)
+	if !s.Writable() {
+		// A device that has just joined or been promoted may not know its role yet.
+		if _, err := s.Members(ctx); err != nil {
+			return err
+		}
+	}
 	var asked *mirror
 	err := f.await(ctx, func(m *mirror) (bool, error) {
 		if asked != m {
