@@ -93,7 +93,11 @@ func (c *checker) checkSigned(h *simHost, payload []byte, signature wire.Signatu
 	case wire.Wish:
 		if r.View > c.wished[h.voter] && r.View%4 == 1 { // reading the journal for every one is slow
 			synced := &simDisk{names: map[string]*simFile{journalName: {data: journal}}}
-			if c.wished[h.voter] = must(sum(must(store.ReadJournal(synced, journalName)))).Wish; r.View > c.wished[h.voter] {
+			records, err := store.ReadJournal(synced, journalName)
+			if err != nil {
+				violate("%v would not survive a power cut: its %v", h, err)
+			}
+			if c.wished[h.voter] = must(sum(records)).Wish; r.View > c.wished[h.voter] {
 				violate("%v sent a WISH before its sync", h)
 			}
 		}
