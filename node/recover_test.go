@@ -50,8 +50,7 @@ func (p *device) admit() *device {
 
 func (p *device) sync() {
 	p.t.Helper()
-	_, err := p.folder().Members(p.ctx) // so that a folder just opened knows its role
-	check(p.t, errors.Join(err, p.folder().Sync(p.ctx, 0)))
+	check(p.t, p.folder().Sync(p.ctx, 0))
 }
 
 func (p *device) save(name, text string) {

@@ -14,7 +14,10 @@ func (s *scan) recordDeletions(began time.Time) error {
 	var gone []*entry
 	taken := map[*entry]bool{}
 	for top, deadline := range s.missing {
-		if deadline.After(began) || taken[top] || !s.confirmGone(top) {
+		if top.presumed {
+			s.drop(top)
+		}
+		if top.presumed || deadline.After(began) || taken[top] || !s.confirmGone(top) {
 			continue
 		}
 		top.walk(func(e *entry) {

@@ -20,10 +20,11 @@ type entry struct {
 	// What the user did here, while no op says so. The writer leaves such an entry alone.
 	created, moved, edited bool
 
-	era     uint32
-	born    int64 // in Unix milliseconds, if this run saw a user make it
-	adopted bool  // a file whose history, which its next edit needs, may not be stored here
-	watched bool  // a directory that has been listed since its watch was set
+	presumed bool // it may never have been on disk, so its absence is no deletion
+	era      uint32
+	born     int64 // in Unix milliseconds, if this run saw a user make it
+	adopted  bool  // a file whose history, which its next edit needs, may not be stored here
+	watched  bool  // a directory that has been listed since its watch was set
 }
 
 // record is the stored part of an entry.

@@ -129,8 +129,10 @@ func (m *mirror) loadIndex() error {
 			m.husks[e] = struct{}{}
 		}
 	})
-	m.recoverSwaps()
-	return nil
+	if m.recoverSwaps(); m.joining {
+		return nil
+	}
+	return m.recoverArrivals()
 }
 
 func (m *mirror) close() {

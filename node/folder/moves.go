@@ -78,7 +78,7 @@ func (e *entry) conflictCopy() bool {
 func (s *scan) follow(f *sighting, known *entry) {
 	s.index.move(known, f.dir, f.name)
 	delete(s.missing, known)
-	f.entry, known.moved = known, true
+	f.entry, known.moved, known.presumed = known, true, false
 }
 
 // vanished lists the missing files, to recognise one that was moved by copying

@@ -2,11 +2,8 @@ package folder
 
 import (
 	"context"
-	"crypto/rand"
 	"math"
-	"slices"
 	"strconv"
-	"strings"
 
 	ds "github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/keytransform"
@@ -156,49 +153,4 @@ func (m *mirror) saveIndex() error {
 	}
 	m.spent = nil
 	return nil
-}
-
-// stagedName names a text in staging after the versions that it shows. When it is
-// swapped into place, the file that it replaces gets that name.
-func stagedName(w *want) string {
-	name := rand.Text()
-	for _, v := range w.views {
-		for _, id := range v.Heads {
-			name += "." + id.String()[:versionDigits]
-		}
-	}
-	return clip(name, maxName/2)
-}
-
-// recoverSwaps brings the index up to the texts that an earlier run had replaced
-// when it was killed. Diffed against the version before, their next save would
-// make the edits between a second time.
-func (m *mirror) recoverSwaps() {
-	names, _ := m.staging.Names() // without them, those edits are doubled and nothing is lost
-	for _, name := range names {
-		stat, _ := m.staging.Look(name)
-		e := m.index.byID[stat.ID]
-		if e != nil && stat.ID.Birth != 0 && !stat.Renamed(e.Stat) {
-			m.discard(name, e) // it was saved as it was swapped, and not yet swapped back
-			continue
-		}
-		if e == nil || e.Form != formText || !stat.Renamed(e.Stat) {
-			continue
-		}
-		versions := strings.Split(name, ".")[1:]
-		for _, v := range e.Views {
-			v.Heads = nil
-			m.view(func(store *dag.Store) {
-				for _, event := range m.model.past(store, v.node) {
-					if slices.Contains(versions, event.name()) {
-						v.Heads = append(v.Heads, event.id)
-					}
-				}
-			})
-			if faces, _ := m.faces(v.node, m.readHeads(v.node, v.Heads)); len(faces) == 1 {
-				m.index.show(e, v)
-				m.index.setContent(e, faces[0].Form, faces[0].Content)
-			}
-		}
-	}
 }

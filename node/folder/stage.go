@@ -31,7 +31,9 @@ func (p *pass) stage(w *want) error {
 	if err != nil {
 		return p.fetchIfAbsent(n, err)
 	}
-	w.job = j
+	if w.job = j; w.entry == nil {
+		j.views = w.views
+	}
 	return p.submit(j)
 }
 

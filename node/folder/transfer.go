@@ -38,6 +38,7 @@ type job struct {
 	err     error
 
 	// The mirror's.
+	views                  []view // of a file that replaces none, until it is announced
 	done, reported, placed bool
 }
 

@@ -27,7 +27,11 @@ type pass struct {
 
 func (m *mirror) write() error {
 	p := &pass{mirror: m, touched: map[*entry]struct{}{}}
-	for _, j := range m.transfers.take() {
+	ended := m.transfers.take()
+	if err := m.announce(ended); err != nil {
+		return err
+	}
+	for _, j := range ended {
 		if j.done = true; slices.Contains(m.jobs[j.node], j) {
 			m.model.soil(j.node)
 		} else {

@@ -61,6 +61,36 @@ func TestASaveAfterACrashInMidWriteIsNotDoubled(t *testing.T) {
 	}
 }
 
+func TestAFileMovedAfterACrashInMidWriteIsNotDoubled(t *testing.T) {
+	testCrashAfterAnArrival(t, "g", func(d *device) {
+		check(t, os.Rename(filepath.Join(d.dir, "f"), filepath.Join(d.dir, "g")))
+		d.write("g", "wholly new\n")
+	})
+}
+
+func TestAFileThatMayNotHaveArrivedIsNotDeleted(t *testing.T) {
+	testCrashAfterAnArrival(t, "f", func(d *device) { check(t, os.Remove(filepath.Join(d.dir, "f"))) })
+}
+
+func testCrashAfterAnArrival(t *testing.T, want string, meanwhile func(*device)) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ben.inside(func(m *mirror) {
+		ana.write("f", "one\n")
+		ana.sync()
+		check(t, m.Space.Pull(ben.ctx))
+		m.readOps()
+		m.writeAll(t)
+		meanwhile(ben)
+		m.failed = errReopen // before the index is saved
+	})
+	ben.sync()
+	ana.sync()
+	if names := ana.names(); !slices.Equal(names, []string{want}) {
+		t.Errorf("the folder holds %q", names)
+	}
+}
+
 // writeAll runs the writer alone until nothing is on its way.
 func (m *mirror) writeAll(t *testing.T) {
 	for check(t, m.write()); m.transfers.busy(); check(t, m.write()) {
