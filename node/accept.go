@@ -40,7 +40,7 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 			return nil, fmt.Errorf("accept the recovered network: %w", err)
 		}
 
-		folders := slices.DeleteFunc(n.Folders(), func(f *Folder) bool { return f.network != net })
+		folders := net.folders()
 		err = net.client.CheckStream(ctx)
 		switch {
 		case errors.Is(err, client.ErrRestored), net.floorLost, slices.ContainsFunc(folders, (*Folder).restored):

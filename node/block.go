@@ -23,9 +23,9 @@ func (n *Node) Block(name string) (BlockedDevice, error) {
 	member, err := FindDevice(ended, n.Folders(), name)
 	device := BlockedDevice{member.ID, member.Name}
 	switch {
-	case member.Self:
+	case member.ID == n.ID():
 		return device, fmt.Errorf("%q is this device", name)
-	case err != nil && device.ID.UnmarshalText([]byte(name)) != nil:
+	case err != nil:
 		return device, fmt.Errorf("%q is not the name of one member that this device has seen; give the whole id", name)
 	}
 	return device, n.setBlocked(func(list []BlockedDevice) []BlockedDevice {
@@ -35,7 +35,7 @@ func (n *Node) Block(name string) (BlockedDevice, error) {
 
 // Unblock undoes [Node.Block] for the one blocked device with that name, or whose id starts so.
 func (n *Node) Unblock(name string) (BlockedDevice, error) {
-	named := slices.DeleteFunc(slices.Clone(n.home.read().Blocked), func(d BlockedDevice) bool { return d.Name != name && !hasPrefix(d.ID, name) })
+	named := slices.DeleteFunc(slices.Clone(n.home.read().Blocked), func(d BlockedDevice) bool { return (d.Name != name || name == "") && !hasPrefix(d.ID, name) })
 	if len(named) != 1 {
 		return BlockedDevice{}, fmt.Errorf("%q names %d blocked devices; `copse status` lists them", name, len(named))
 	}

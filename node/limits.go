@@ -1,5 +1,7 @@
 package node
 
+import "time"
+
 const (
 	// A home's port lies below the range that Linux, macOS and Windows give to
 	// outgoing connections, which could take it while the node is stopped.
@@ -10,6 +12,11 @@ const (
 	minPrefix = 4
 	// maxChallenges bounds those that wait for their permits, in one network.
 	maxChallenges = 4096
+
+	// tendEvery is how often the node looks for a request to settle, and
+	// tendAgain how long it leaves a network alone that gave no answer.
+	tendEvery = 500 * time.Millisecond
+	tendAgain = 5 * time.Second
 
 	// maxFolders bounds a home. Each folder has a watcher, and each network a client.
 	maxFolders = 256

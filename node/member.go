@@ -12,20 +12,31 @@ import (
 )
 
 // FindDevice returns the one member of any of the folders that has that name, or whose
-// id starts so. With no quorum it looks among the members as last seen.
+// id starts so. A whole id is taken as it is, member or not, so no name can stand in for
+// one. With no quorum it looks among the members as last seen.
 func FindDevice(ctx context.Context, folders []*Folder, name string) (Member, error) {
+	return findDevice(folders, name, func(f *Folder) ([]Member, error) { return f.Members(ctx) })
+}
+
+// findPastDevice is [FindDevice] among former members too. It needs a quorum.
+func findPastDevice(ctx context.Context, folders []*Folder, name string) (Member, error) {
+	return findDevice(folders, name, func(f *Folder) ([]Member, error) {
+		members, err := f.network.client.Members(ctx, f.id)
+		return f.describe(members), err
+	})
+}
+
+func findDevice(folders []*Folder, name string, list func(*Folder) ([]Member, error)) (Member, error) {
+	var id wire.Key
+	whole := id.UnmarshalText([]byte(name)) == nil
 	var named []Member
 	var unread error
 	for _, f := range folders {
-		members, err := f.Members(ctx)
+		members, err := list(f)
 		unread = errors.Join(unread, err)
 		for _, m := range members {
-			// A member can take any name, but not another's whole id.
-			if m.ID.String() == strings.ToLower(name) {
-				return m, nil
-			}
-			if (m.Name == name || hasPrefix(m.ID, name)) && !slices.ContainsFunc(named, func(other Member) bool { return other.ID == m.ID }) {
-				named = append(named, m)
+			if hasPrefix(m.ID, name) || m.Name == name && !whole {
+				named = put(named, m, func(other Member) bool { return other.ID == m.ID })
 			}
 		}
 	}
@@ -34,10 +45,26 @@ func FindDevice(ctx context.Context, folders []*Folder, name string) (Member, er
 		return named[0], nil
 	case len(named) > 1:
 		return Member{}, fmt.Errorf("%q could be %v or %v; give the whole id of one", name, named[0].ID, named[1].ID)
+	case whole:
+		return Member{ID: id}, nil
 	case unread != nil:
 		return Member{}, unread
 	}
 	return Member{}, fmt.Errorf("no member is called %q, or has an id that starts with it; `copse members` lists them", name)
+}
+
+// FindDevice is the function of that name among the network's folders. The device that is
+// meant may be in none of them, so a member cannot be found by a name that looks like an id.
+func (net *Network) FindDevice(ctx context.Context, name string) (Member, error) {
+	var id wire.Key
+	if id.UnmarshalText([]byte(name)) == nil {
+		return Member{ID: id}, nil
+	}
+	m, err := FindDevice(ctx, net.folders(), name)
+	if err == nil && !hasPrefix(m.ID, name) && len(name) >= minPrefix && strings.Trim(name, "0123456789abcdefABCDEF") == "" {
+		return Member{}, fmt.Errorf("%q is the name of %v, and could be the start of another device's id; give a whole id", name, m.ID)
+	}
+	return m, err
 }
 
 // SetRole changes a member's role. Only an admin may.
@@ -83,9 +110,13 @@ func (s *Space) Revoke(ctx context.Context, device wire.Key, opts RevokeOptions)
 	if err != nil {
 		return nil, err
 	}
-	revoked := make([]Member, len(members))
+	return s.describe(members), nil
+}
+
+func (s *Space) describe(members []wire.Member) []Member {
+	list := make([]Member, len(members))
 	for i, m := range members {
-		revoked[i] = Member{ID: m.Device, Name: m.Name, Role: m.Role.String(), Self: m.Device == c.Key()}
+		list[i] = Member{ID: m.Device, Name: m.Name, Role: m.Role.String(), Self: m.Device == s.node.ID()}
 	}
-	return revoked, nil
+	return list
 }

@@ -72,10 +72,15 @@ func (n *Node) findNetwork(matches func(wire.Token) bool) *Network {
 	return nil
 }
 
+// allNetworks lists the node's networks, oldest first.
 func (n *Node) allNetworks() []*Network {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Clone(n.networks)
+}
+
+func (net *Network) folders() []*Folder {
+	return slices.DeleteFunc(net.node.Folders(), func(f *Folder) bool { return f.network != net })
 }
 
 // keep records a network in the home, with the addresses that it has now.

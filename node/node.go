@@ -76,8 +76,9 @@ type Node struct {
 	recovering bool
 
 	// life ends at Close, and with it every change.
-	life context.Context
-	end  context.CancelFunc
+	life    context.Context
+	end     context.CancelFunc
+	tending sync.WaitGroup
 	// changing admits one change at a time. Close takes it for good.
 	changing chan struct{}
 	// parts are closed from last to first. Whoever has changing may add one.
@@ -97,6 +98,7 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 	if err := n.open(ctx, cfg); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
+	n.tending.Go(n.tendStreams)
 	return n, nil
 }
 
@@ -168,6 +170,7 @@ func (n *Node) Close() error { return n.close() }
 
 func (n *Node) closeParts() error {
 	n.end()
+	n.tending.Wait()
 	n.changing <- struct{}{}
 	var errs []error
 	for _, f := range n.Folders() {

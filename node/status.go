@@ -3,6 +3,7 @@ package node
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	ma "github.com/multiformats/go-multiaddr"
 
@@ -101,6 +102,9 @@ func (n *Node) Status() Status {
 		status := net.Status()
 		if status.RecoveryKey != "" {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("the recovery key would be lost with this device: move %s somewhere safe", status.RecoveryKey))
+		}
+		if net.client.Status().Outstanding && !slices.ContainsFunc(net.folders(), (*Folder).online) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("a request to network %.12s has no outcome yet: the daemon sends it again once there is a quorum", status.ID))
 		}
 		if net.committee != nil {
 			for _, r := range net.committee.Status() {

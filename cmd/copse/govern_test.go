@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -55,19 +57,25 @@ func TestRevokeCascadesAndSpansFolders(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"a": "1"})
 	ana.must("role", "ben", "admin", ana.dir)
+	ana.must("grant", "ben", "network", "admin")
 	cleo, dan := newDevice(t, "cleo"), newDevice(t, "dan")
 	cleo.must("join", ben.invite(), cleo.dir, "--no-run", "--name", "cleo")
 	unused := ben.invite()
 	second := filepath.Join(ana.base, "second")
 	ben.must("join", decode[struct{ Ticket string }](ana, "share", second).Ticket, filepath.Join(ben.base, "second"))
 
-	type revoked struct{ Name, Folder string }
+	ben.must("leave", ben.dir) // This must not save those that it let in.
+
+	type revoked struct {
+		Name, Folder string
+		Grant        struct{ Action string }
+	}
 	revoke := func(flags ...string) string {
 		list := decode[[]revoked](ana, append([]string{"revoke", "ben", "--all-folders", "--cascade"}, flags...)...)
-		return names(list, func(r revoked) string { return r.Name + "@" + filepath.Base(r.Folder) })
+		return names(list, func(r revoked) string { return r.Name + "@" + cmp.Or(r.Grant.Action, filepath.Base(r.Folder)) })
 	}
-	const want = "ben@folder ben@second cleo@folder"
-	if got := revoke("--dry-run"); got != want || ana.memberNames() != "ana ben cleo" {
+	const want = "ben@admin ben@second cleo@folder"
+	if got := revoke("--dry-run"); got != want || ana.memberNames() != "ana cleo" {
 		t.Errorf("a dry run gave %q, and left %q", got, ana.memberNames())
 	}
 	if got := revoke(); got != want || ana.memberNames() != "ana" {
@@ -75,6 +83,25 @@ func TestRevokeCascadesAndSpansFolders(t *testing.T) {
 	}
 	dan.fails(exitRefused, "ticket", "join", unused, dan.dir)
 	cleo.fails(exitRefused, "revoked", "sync", cleo.dir)
+	ben.fails(exitRefused, "revoked", "permit", "ask", "network", "admin")
+	ana.fails(exitFailed, "nothing to revoke", "revoke", "ben", ana.dir, "--cascade")
+}
+
+func TestAChosenNameDoesNotAttractAnothersRights(t *testing.T) {
+	t.Parallel()
+	ana, guest := newDevice(t, "ana"), newDevice(t, "guest")
+	ana.share()
+	id := guest.status().Device.ID
+	for _, name := range []string{id[:8], id} {
+		impostor := newDevice(t, name)
+		impostor.must("join", ana.invite(), impostor.dir, "--no-run", "--name", name)
+	}
+	ana.fails(exitFailed, "give a whole id", "grant", id[:8], "network", "admin")
+	for _, args := range [][]string{{"grant", id, "network", "admin"}, {"block", id}} {
+		if got := decode[struct{ ID string }](ana, args...); got.ID != id {
+			t.Errorf("%s went to %s, and not to %s", args[0], got.ID, id)
+		}
+	}
 }
 
 func TestBlockingNeedsNoQuorumAndOutlastsARestart(t *testing.T) {
@@ -229,6 +256,12 @@ func TestNetworkGrantsAllowAuditsAndSpaces(t *testing.T) {
 
 func TestARestoredDeviceStopsAndThenLosesNothing(t *testing.T) {
 	t.Parallel()
+	t.Run("with an edit", func(t *testing.T) { testRestoredDevice(t, files{"since": "4"}) })
+	t.Run("with nothing to publish", func(t *testing.T) { testRestoredDevice(t, nil) })
+}
+
+func testRestoredDevice(t *testing.T, since files) {
+	t.Parallel()
 	ana, ben := pair(t, files{"kept": "1", "deleted": "2", "edited": "old\n"})
 	ben.stop()
 	backup := t.TempDir()
@@ -241,7 +274,7 @@ func TestARestoredDeviceStopsAndThenLosesNothing(t *testing.T) {
 
 	check(t, os.RemoveAll(ben.base))
 	check(t, os.CopyFS(ben.base, os.DirFS(backup)))
-	ben.write(files{"since": "4"})
+	ben.write(since)
 	ben.start()
 	eventually(t, func() error {
 		if f := ben.folder(); f.State != "stopped" || !strings.Contains(f.Cause, "copse network accept") {
@@ -251,7 +284,9 @@ func TestARestoredDeviceStopsAndThenLosesNothing(t *testing.T) {
 	})
 	ben.must("network", "accept", ana.must("network", "token"))
 	meet(ana, ben)
-	ana.holds(files{"kept": "1", "edited": "new\n", "later": "3", "since": "4"})
+	want := files{"kept": "1", "edited": "new\n", "later": "3"}
+	maps.Copy(want, since)
+	ana.holds(want)
 }
 
 func TestADeviceWhoseFloorIsLostGoesOnOnceItAccepts(t *testing.T) {

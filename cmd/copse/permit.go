@@ -73,7 +73,7 @@ func (c *cli) grantCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "grant DEVICE APPLICATION ACTION",
 		Short: "Give a device an action on an application, or take it back",
-		Long: `DEVICE is a whole id, or a member of one of this home's folders. The application "network"
+		Long: `DEVICE is a whole id, or a member of one of the network's folders. The application "network"
 is the network itself, whose actions are admin, create-space and inspect-audit.
 
 A network admin's grant stands by itself. Anyone else's is delegated from their own, may not
@@ -84,11 +84,13 @@ outlast it, and dies with it.`,
 		Args: cobra.ExactArgs(3),
 		RunE: c.action(func(ctx context.Context, args []string) error {
 			request.Device, request.Application, request.Action, request.Lifetime = args[0], args[1], args[2], time.Duration(expires)
-			done := "Granted."
+			done := "Granted to"
 			if request.Revoke {
-				done = "Revoked."
+				done = "Taken from"
 			}
-			return ask(ctx, c, api.Grant, request, say(done))
+			return ask(ctx, c, api.Grant, request, func(w io.Writer, g api.Granted) {
+				fmt.Fprintf(w, "%s %s.\n", done, called(g.Name, g.ID))
+			})
 		}),
 	}
 	cmd.Flags().Var(&expires, "expires", "how long it lasts (default: for ever)")

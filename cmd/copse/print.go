@@ -53,5 +53,13 @@ func (c *cli) print(result any, text func(w io.Writer)) error {
 // note writes a line that is not a result.
 func (c *cli) note(format string, args ...any) { fmt.Fprintf(c.stderr, format+"\n", args...) }
 
+// called names a device, whose name may be unknown.
+func called(name string, id fmt.Stringer) string {
+	if name == "" {
+		return short(id)
+	}
+	return fmt.Sprintf("%s (%s)", line(name), short(id))
+}
+
 // short is as much of an id as people need to tell it from others.
 func short(id fmt.Stringer) string { return id.String()[:12] }

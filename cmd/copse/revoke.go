@@ -20,7 +20,10 @@ func (c *cli) revokeCommand() *cobra.Command {
 		Short: "End a device's role in a folder",
 		Long: `Ends the role of a device, given by its name or the start of its id, and voids its
 unused tickets. It receives nothing that is published afterwards, and nothing that it writes
-afterwards reaches anyone. It keeps the files that it has, and what it published stays.`,
+afterwards reaches anyone. It keeps the files that it has, and what it published stays.
+
+For a lost device, give --all-folders --cascade. That also ends its grants on the network and
+its applications, if this device is a network admin, and works on one that has already left.`,
 		Example: `  copse revoke old-laptop ~/notes
   copse revoke 3f9a1c --all-folders --cascade --dry-run`,
 		Args: cobra.RangeArgs(1, 2),
@@ -39,14 +42,27 @@ afterwards reaches anyone. It keeps the files that it has, and what it published
 			if request.DryRun {
 				verb = "Would revoke"
 			}
-			return ask(ctx, c, api.Revoke, request, func(w io.Writer, revoked []api.Revoked) {
-				for _, r := range revoked {
-					fmt.Fprintf(w, "%s %s (%s), %s of %s\n", verb, line(r.Name), short(r.ID), r.Role, line(r.Folder))
+			return c.connect(ctx, c.settings, false, func(s session) error {
+				result, err := api.Revoke.Do(ctx, s.Client, request)
+				if err != nil {
+					return err
 				}
+				for _, warning := range result.Warnings {
+					c.note("Warning: %s", line(warning))
+				}
+				return c.print(result.Revoked, func(w io.Writer) {
+					for _, r := range result.Revoked {
+						right := r.Role + " of " + r.Folder
+						if r.Grant != nil {
+							right = r.Grant.Action + " on " + r.Grant.Application
+						}
+						fmt.Fprintf(w, "%s %s: %s\n", verb, called(r.Name, r.ID), line(right))
+					}
+				})
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&request.AllFolders, "all-folders", false, "in every folder of this home")
+	cmd.Flags().BoolVar(&request.AllFolders, "all-folders", false, "in every folder of this home, and its grants too")
 	cmd.Flags().BoolVar(&request.Cascade, "cascade", false, "with the devices that it let in, and theirs")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list who would be revoked")
 	return cmd
@@ -69,7 +85,7 @@ func (c *cli) roleCommand() *cobra.Command {
 				return err
 			}
 			return ask(ctx, c, api.SetRole, api.RoleRequest{In: in, Device: args[0], Role: args[1]}, func(w io.Writer, m node.Member) {
-				fmt.Fprintf(w, "%s (%s) is now %s.\n", line(m.Name), short(m.ID), m.Role)
+				fmt.Fprintf(w, "%s is now %s.\n", called(m.Name, m.ID), m.Role)
 			})
 		}),
 	}
@@ -97,7 +113,7 @@ func (c *cli) deviceCommand(call api.Call[string, node.BlockedDevice], done stri
 	cmd.Args = cobra.ExactArgs(1)
 	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
 		return ask(ctx, c, call, args[0], func(w io.Writer, d node.BlockedDevice) {
-			fmt.Fprintf(w, "%s %s (%s).\n", done, line(d.Name), short(d.ID))
+			fmt.Fprintf(w, "%s %s.\n", done, called(d.Name, d.ID))
 		})
 	})
 	return cmd

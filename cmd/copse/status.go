@@ -60,7 +60,7 @@ func printStatus(w io.Writer, s node.Status) {
 		fmt.Fprintf(w, "  address\t%s\n", line(addr.String()))
 	}
 	for _, d := range s.Blocked {
-		fmt.Fprintf(w, "  blocks\t%s (%s)\n", line(d.Name), short(d.ID))
+		fmt.Fprintf(w, "  blocks\t%s\n", called(d.Name, d.ID))
 	}
 	for _, n := range s.Networks {
 		fmt.Fprintf(w, "\nNetwork %s\n  position\tepoch %d, height %d\n", short(n.ID), n.Epoch, n.Height)

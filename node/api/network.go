@@ -135,26 +135,11 @@ var Withdraw = defineIn("withdraw", func(ctx context.Context, net *node.Network,
 	return Nothing{}, net.Withdraw(ctx, r.Application, r.Service)
 })
 
-// AccessRequest is about one device's access. Device is a whole id, or names a member of a folder.
+// AccessRequest is about one device's access. Device is as for [node.Network.FindDevice].
 type AccessRequest struct {
 	On
 	node.Access
 	Device string `json:"device"`
-}
-
-// An access is an [AccessRequest] with its names looked up.
-type access struct {
-	*node.Network
-	device wire.Key
-}
-
-func (r AccessRequest) lookUp(ctx context.Context, n *node.Node) (a access, err error) {
-	if a.Network, err = r.find(n); err != nil || a.device.UnmarshalText([]byte(r.Device)) == nil {
-		return a, err
-	}
-	member, err := node.FindDevice(ctx, n.Folders(), r.Device)
-	a.device = member.ID
-	return a, err
 }
 
 // GrantRequest asks for [Grant].
@@ -165,25 +150,32 @@ type GrantRequest struct {
 	Revoke bool `json:"revoke"`
 }
 
+// Granted says whose grant it is. A device that was given by its whole id has no name here.
+type Granted struct {
+	ID   wire.Key `json:"id"`
+	Name string   `json:"name"`
+}
+
 // Grant is [node.Network.Grant].
-var Grant = define("grant", func(ctx context.Context, n *node.Node, r GrantRequest) (Nothing, error) {
-	a, err := r.lookUp(ctx, n)
+var Grant = defineIn("grant", func(ctx context.Context, net *node.Network, r GrantRequest) (Granted, error) {
+	device, err := net.FindDevice(ctx, r.Device)
 	switch {
 	case err != nil:
-		return Nothing{}, err
 	case r.Revoke:
-		return Nothing{}, a.RevokeGrant(ctx, a.device, r.Access)
+		err = net.RevokeGrant(ctx, device.ID, r.Access)
+	default:
+		err = net.Grant(ctx, device.ID, r.Access, r.GrantOptions)
 	}
-	return Nothing{}, a.Grant(ctx, a.device, r.Access, r.GrantOptions)
+	return Granted{device.ID, device.Name}, err
 })
 
 // Challenge is [node.Network.Challenge].
-var Challenge = define("challenge", func(ctx context.Context, n *node.Node, r AccessRequest) ([]byte, error) {
-	a, err := r.lookUp(ctx, n)
+var Challenge = defineIn("challenge", func(ctx context.Context, net *node.Network, r AccessRequest) ([]byte, error) {
+	device, err := net.FindDevice(ctx, r.Device)
 	if err != nil {
 		return nil, err
 	}
-	return a.Challenge(ctx, a.device, r.Access)
+	return net.Challenge(ctx, device.ID, r.Access)
 })
 
 // AuthoriseRequest asks for [Authorise].

@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/copse-p2p/copse/node"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -38,43 +36,16 @@ type RevokeRequest struct {
 	AllFolders bool   `json:"all_folders"`
 }
 
-// Revoked is a device, and a folder in which it had a role.
-type Revoked struct {
-	ID     wire.Key `json:"id"`
-	Name   string   `json:"name"`
-	Role   string   `json:"role"`
-	Folder string   `json:"folder"`
-}
-
-// Revoke is [node.Space.Revoke]. A folder that fails does not keep it from the others.
-var Revoke = define("revoke", func(ctx context.Context, n *node.Node, r RevokeRequest) ([]Revoked, error) {
-	folders := n.Folders()
-	if !r.AllFolders {
-		f, err := r.find(n)
-		if err != nil {
-			return nil, err
-		}
-		folders = []*node.Folder{f}
+// Revoke is [node.Folder.RevokeNamed], or with AllFolders [node.Node.RevokeEverywhere].
+var Revoke = define("revoke", func(ctx context.Context, n *node.Node, r RevokeRequest) (node.Revocation, error) {
+	if r.AllFolders {
+		return n.RevokeEverywhere(ctx, r.Device, r.RevokeOptions)
 	}
-	device, err := node.FindDevice(ctx, folders, r.Device)
+	f, err := r.find(n)
 	if err != nil {
-		return nil, err
+		return node.Revocation{}, err
 	}
-	revoked := []Revoked{}
-	var failed error
-	for _, f := range folders {
-		members, err := f.Revoke(ctx, device.ID, r.RevokeOptions)
-		if err != nil {
-			failed = errors.Join(failed, fmt.Errorf("revoke %s in %s: %w", device.Name, f.Path(), err))
-		}
-		for _, m := range members {
-			revoked = append(revoked, Revoked{m.ID, m.Name, m.Role, f.Path()})
-		}
-	}
-	if failed != nil && len(revoked) > 0 && !r.DryRun {
-		failed = fmt.Errorf("%w (it is revoked in the other folders)", failed)
-	}
-	return revoked, failed
+	return f.RevokeNamed(ctx, r.Device, r.RevokeOptions)
 })
 
 // Block is [node.Node.Block].
