@@ -108,18 +108,22 @@ func faceWith(faces []face, heads []dag.ID) int {
 // its own, so that choosing a side decides the contested passages and no more.
 func (m *mirror) blend(n *node, faces []face) error {
 	for i := range faces {
-		own := faces[i].Content
+		// Its past grows with what it takes, so that the next side's removal of that counts.
+		grown := faces[i]
 		for j, other := range faces {
 			if i == j {
 				continue
 			}
-			merged, _, err := m.mergeText(n, faces[i], other)
+			merged, _, err := m.mergeText(n, grown, other)
 			if err != nil {
 				return err
 			}
-			faces[i].blended = merged != nil && faces[i].become(merged) || faces[i].blended
+			if merged != nil && grown.become(merged) {
+				grown.from, grown.blended = slices.Concat(grown.from, other.from), true
+			}
 		}
-		faces[i].borrows = !faces[i].Content.equal(own)
+		grown.from, grown.borrows = faces[i].from, !grown.Content.equal(faces[i].Content)
+		faces[i] = grown
 	}
 	return nil
 }

@@ -160,7 +160,7 @@ func (m *model) refresh(store *dag.Store, origin dag.ID) {
 	n := m.node(origin)
 	m.unlink(n)
 	m.readDirectory(kv, n)
-	old := n.heads
+	old, wasDeleted := n.heads, n.deleted()
 	n.heads = nil
 	for _, put := range kv.Get(keyContent) {
 		if i := slices.IndexFunc(old, func(h head) bool { return h.id == put.ID }); i >= 0 {
@@ -168,6 +168,9 @@ func (m *model) refresh(store *dag.Store, origin dag.ID) {
 		} else {
 			n.heads = append(n.heads, newHead(put))
 		}
+	}
+	if len(old) > 0 && n.deleted() != wasDeleted {
+		m.soilChildren(n) // only the topmost deleted directory is listed as a conflict
 	}
 	n.exec = slices.ContainsFunc(kv.Get(keyExec), func(e dag.Entry) bool { return e.Value == dag.Bool(true) })
 	n.places = nil
