@@ -224,6 +224,26 @@ var attacks = []attack{
 		}
 		return frozenAt(x, atom, n/4)
 	}},
+	{"merges-of-one-old-op", func(s *script, n int) func(*Store) bool {
+		x, atom, top := s.placed()
+		old := s.place(x, nonce(0))
+		for i := range n {
+			top = s.place(x, nonce(i), top, old)
+		}
+		s.place(x, atom, top)
+		return func(store *Store) bool { return len(store.Chain(seqAt(x))) == n+1 }
+	}},
+	{"forks-over-a-criss-cross", func(s *script, n int) func(*Store) bool {
+		x, atom, agreed := s.placed()
+		a, b := s.place(x, nonce(0), agreed), s.place(x, nonce(1), agreed)
+		s.place(x, nonce(0), a, b)
+		top := s.place(x, nonce(1), a, b)
+		for range n / 2 {
+			s.place(x, nonce(0), top)
+			top = s.place(x, nonce(1), top)
+		}
+		return frozenAt(x, atom, n/2+2)
+	}},
 	{"ladder-of-merges", func(s *script, n int) func(*Store) bool {
 		x, atom, top := s.placed()
 		rung := []ID{top}

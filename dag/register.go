@@ -1,9 +1,6 @@
 package dag
 
-import (
-	"encoding/binary"
-	"slices"
-)
+import "slices"
 
 // A register is the supersession history of one object's Place ops, or of one
 // element's Moves. It finds the heads and what they last agreed on, from the
@@ -38,15 +35,6 @@ type entry struct {
 	merges      bool
 	overwritten bool
 	witness     bool // a head that the contest rests on
-}
-
-// A contest caches the first step of the freeze walk. Its witnesses are two or more
-// heads that alone give common; while they stay heads, a new op can only lower it, so a
-// writer who forks a register n times costs n small steps.
-type contest struct {
-	common []entryNumber // what every head overwrites, descending
-	seen   entryNumber   // entries from here on are not folded in yet
-	agreed entryNumber
 }
 
 // add records the op at s. Overwrites that are not ops of this register are ignored.
@@ -150,122 +138,4 @@ func (g *register) appendHeads(slots []span) []span {
 		slots = append(slots, only(g.entries[e].slot))
 	}
 	return slots
-}
-
-// agreed returns the one head, or else the op at which several freeze.
-func (g *register) agreed() entryNumber {
-	if g.count == 1 {
-		return entryNumber(len(g.entries) - 1)
-	}
-	c, lowered := g.forks.contest, false
-	take := func(head entryNumber) (lowers bool) {
-		c.common, lowers = g.fold(c.common, head)
-		lowered = lowered || lowers
-		return lowers
-	}
-	if c == nil {
-		c = &contest{seen: entryNumber(len(g.entries))}
-		for i, head := range slices.Collect(g.heads) {
-			g.entries[head].witness = take(head) || i < 2
-		}
-	}
-	for ; int(c.seen) < len(g.entries); c.seen++ {
-		if e := &g.entries[c.seen]; !e.overwritten && take(c.seen) {
-			e.witness = true
-		}
-	}
-	if lowered {
-		c.agreed = g.narrow(c.common)
-	}
-	g.forks.contest = c
-	return c.agreed
-}
-
-// below returns the entry that follows e in the fallback chain.
-func (g *register) below(e entryNumber) entryNumber { return g.narrow(g.overwrites(e)) }
-
-// narrow takes the maximal ops of set, then steps to the maximal ops that all of
-// them transitively overwrite until one is left.
-func (g *register) narrow(set []entryNumber) entryNumber {
-	var steps []string
-	for len(set) > 1 {
-		if set = g.meet(set, set); len(set) == 1 {
-			break
-		}
-		key, _ := binary.Append(nil, binary.LittleEndian, set) // fails only on types of no fixed size
-		if e, ok := g.forks.narrowed[string(key)]; ok {
-			set = []entryNumber{e}
-			break
-		}
-		var common []entryNumber
-		for _, e := range set {
-			common, _ = g.fold(common, e)
-		}
-		set, steps = common, append(steps, string(key))
-	}
-	for _, key := range steps {
-		g.forks.remember(key, set[0], len(g.entries))
-	}
-	return set[0]
-}
-
-// remember notes where a set narrows to, in memory proportional to the entries.
-func (f *forks) remember(set string, to entryNumber, entries int) {
-	if f.remembered += len(set); f.narrowed == nil || f.remembered > smallObject*entries {
-		f.narrowed, f.remembered = make(map[string]entryNumber), len(set)
-	}
-	f.narrowed[set] = to
-}
-
-// fold keeps of the history at and below common, or of all if that is nil, what e
-// transitively overwrites.
-func (g *register) fold(common []entryNumber, e entryNumber) (_ []entryNumber, lowered bool) {
-	overwrites := g.overwrites(e)
-	if common == nil {
-		return overwrites, true
-	}
-	if len(common) == 1 && g.descends(overwrites[0], common[0]) {
-		return common, false
-	}
-	met := g.meet(common, overwrites)
-	return met, !slices.Equal(met, common)
-}
-
-// meet returns, descending, the maximal entries that are at or below one of a and
-// also at or below one of b. It paints down from both, newest first, and stops as
-// soon as either colour has nothing left that is not under a result.
-func (g *register) meet(a, b []entryNumber) (met []entryNumber) {
-	const (
-		fromA = 1 << iota
-		fromB
-		beaten
-	)
-	var queue heap[uint8]
-	var open [2 * beaten]int // how many in the queue have each paint
-	paint := func(entries []entryNumber, colour uint8) {
-		for _, e := range entries {
-			queue.push(e, colour)
-		}
-		open[colour] += len(entries)
-	}
-	paint(a, fromA)
-	paint(b, fromB)
-	for open[fromA] > 0 && open[fromB] > 0 {
-		e, colours := queue[0].slot, uint8(0)
-		for len(queue) > 0 && queue[0].slot == e {
-			_, colour := queue.pop()
-			open[colour]--
-			colours |= colour
-		}
-		if colours == fromA|fromB {
-			met = append(met, e)
-		}
-		if colours > fromB {
-			colours = beaten
-		}
-		if e != rootEntry {
-			paint(g.overwrites(e), colours)
-		}
-	}
-	return met
 }
