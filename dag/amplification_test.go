@@ -244,6 +244,24 @@ var attacks = []attack{
 		}
 		return frozenAt(x, atom, n/2+2)
 	}},
+	{"move-fork-spam", func(s *script, n int) func(*Store) bool {
+		first := s.link(rootOrigin, nonce(0))
+		at := s.insert(rootOrigin, Anchor{first, After}, nonce(1))
+		for range n {
+			at = s.send(seqAt(rootOrigin), Op{Kind: OpMove, Target: first, Anchor: Anchor{at, After}})
+		}
+		return func(store *Store) bool {
+			id, _ := store.Seq(rootOrigin).At(0)
+			return id == first && len(store.Seq(rootOrigin).MoveHeads(0)) == n
+		}
+	}},
+	{"mark-spam", func(s *script, n int) func(*Store) bool {
+		at := s.link(rootOrigin, nonce(0))
+		for i := range n {
+			s.send(seqAt(rootOrigin), Op{Kind: OpMark, Anchor: Anchor{at, Before}, End: Anchor{at, After}, Value: nonce(i)})
+		}
+		return func(store *Store) bool { return len(store.Seq(rootOrigin).Marks()) == n }
+	}},
 	{"ladder-of-merges", func(s *script, n int) func(*Store) bool {
 		x, atom, top := s.placed()
 		rung := []ID{top}
@@ -276,16 +294,22 @@ func TestAttacksLeaveTheRightState(t *testing.T) {
 	}
 }
 
-// A cost that is linear in the attacker's ops shows as the same ns/hostile-op at both sizes.
+// A cost that is linear in the attacker's ops shows as the same ns/hostile-op at both
+// sizes, and a quadratic one as ten times as much.
 func BenchmarkAttack(b *testing.B) {
 	for _, a := range attacks {
+		var smaller float64
 		for _, n := range []int{10_000, 100_000} {
 			b.Run(fmt.Sprint(a.name, "/", n), func(b *testing.B) {
 				run := a.prepare(n)
 				for b.Loop() {
 					run(b)
 				}
-				b.ReportMetric(float64(b.Elapsed())/float64(b.N*n), "ns/hostile-op")
+				each := float64(b.Elapsed()) / float64(b.N*n)
+				if b.ReportMetric(each, "ns/hostile-op"); smaller > 0 && each > 4*smaller {
+					b.Errorf("an op costs %.0f ns, up from %.0f", each, smaller)
+				}
+				smaller = each
 			})
 		}
 	}

@@ -14,6 +14,9 @@ type Changes struct {
 	// Placed lists the objects whose [Placement] has changed since the last
 	// report, whichever object's op caused that. One that changed back may be listed.
 	Placed []Object
+	// NeedsUpgrade says that some op anchors on or targets an op of an unknown kind.
+	// It waits, in its pack, for a release that knows the kind: keep the pack.
+	NeedsUpgrade bool
 }
 
 // An Edit is what changed in one object.
@@ -43,11 +46,11 @@ func (c Changes) Objects() []Object {
 // An arrival remembers how an object stood before remote ops reached it.
 type arrival struct {
 	*object
-	before    slot // its newest
-	length    int
-	flips     []span // older nodes that have since been shown or hidden
-	local     []span // local ops to report with it
-	rewritten bool   // an older op has learnt a payload
+	before slot // its newest
+	length int
+	flips  []span // older nodes that have since been shown or hidden
+	local  []span // local ops to report with it
+	learnt []span // ops that have learnt a payload
 }
 
 func (s *Store) arrivalAt(o *object) *arrival {
@@ -81,13 +84,10 @@ func (s *Store) report(edits []Edit) Changes {
 		a.settleMoves()
 		a.arrival = 0
 		fresh := span{a.before + 1, a.newest() + 1}
-		if a.rewritten {
-			fresh.first = 1
-		}
-		if fresh.len() == 0 && a.local == nil {
+		if fresh.len()+len(a.local)+len(a.learnt) == 0 {
 			continue
 		}
-		edit := a.describe(append(a.local, fresh))
+		edit := a.describe(append(append(a.local, a.learnt...), fresh))
 		if a.seq != nil {
 			edit.Splices = a.splices(fresh)
 		}
@@ -97,6 +97,7 @@ func (s *Store) report(edits []Edit) Changes {
 	s.arrivals = release(s.arrivals)
 	s.settle()
 	changes := Changes{Edited: edits, Placed: slices.Grow([]Object(nil), len(s.replaced))}
+	changes.NeedsUpgrade, s.needsUpgrade = s.needsUpgrade, false
 	for _, o := range s.replaced {
 		o.queued &^= inReplaced
 		changes.Placed = append(changes.Placed, o.Object())
@@ -133,12 +134,10 @@ func (o *object) describe(slots []span) Edit {
 
 // splices returns the net change to a Seq: what came and went again is left out.
 func (a *arrival) splices(fresh span) (splices []Splice) {
-	if a.length == 0 || a.rewritten {
-		if a.length+a.seq.len() == 0 {
-			return nil
-		}
-		return []Splice{{0, a.length, a.seq.len()}}
+	if a.length == 0 && a.seq.len() > 0 {
+		return []Splice{{Inserted: a.seq.len()}}
 	}
+	splices = a.relearnt()
 	note := func(nodes span, old bool) {
 		for s := nodes.first; s < nodes.end; {
 			c := a.seq.node(s)
@@ -173,4 +172,22 @@ func (a *arrival) splices(fresh span) (splices []Splice) {
 		}
 	}
 	return joined
+}
+
+// relearnt replaces each element that has only learnt its payload.
+func (a *arrival) relearnt() (splices []Splice) {
+	if a.learnt == nil {
+		return nil
+	}
+	flipped := slices.Sorted(slotsOf(a.flips))
+	for element := range slotsOf(a.learnt) {
+		if a.runAt(element).form != formInsert {
+			continue
+		}
+		c := a.shownAt(element)
+		if _, moved := slices.BinarySearch(flipped, c.slot()); c.live() && !moved && c.slot() <= a.before {
+			splices = append(splices, Splice{c.position(), 1, 1})
+		}
+	}
+	return splices
 }

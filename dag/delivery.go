@@ -11,9 +11,10 @@ import (
 // that are not here. Nothing parked is ever evicted, and what does not fit is
 // refused aloud, so a limit can delay an op but never lose it unnoticed.
 type parking struct {
-	room    int // bytes left
-	parcels map[ID]*parcel
-	parked  int // ops
+	room         int // bytes left
+	parcels      map[ID]*parcel
+	parked       int  // ops
+	needsUpgrade bool // since the last report
 }
 
 // A parcel is a parked pack.
@@ -80,7 +81,7 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 			continue
 		}
 		d := delivery{section: sec, to: o, slots: make([]slot, sec.newest()+1)}
-		if d.deliver(&scratch); len(d.absent) > 0 {
+		if d.deliver(&scratch); len(d.absent) > 0 && len(d.blocked) > 0 {
 			waiting = append(waiting, new(d))
 		}
 	}
@@ -133,7 +134,10 @@ func (d *delivery) try(r *run, p *op) bool {
 		id := d.externalID(r)
 		last, ok := o.find(&id)
 		return ok && o.trace(last, slots)
-	case !d.translate(r, p) || !o.admits(p):
+	case !d.translate(r, p):
+		return false
+	case !o.admits(p):
+		o.store.needsUpgrade = o.store.needsUpgrade || o.needsUnknown(p)
 		return false
 	case r.form == formText:
 		o.applyText(p, d.text[r.value:][:r.len()], slots)

@@ -2,6 +2,7 @@ package dag_test
 
 import (
 	"bytes"
+	"encoding/hex"
 	"testing"
 
 	"github.com/copse-p2p/copse/dag"
@@ -24,6 +25,27 @@ func TestPublishedIDs(t *testing.T) {
 	} {
 		if want, err := dag.ParseID(c.want); err != nil || c.got != want {
 			t.Errorf("%s: id %v, want %s", c.what, c.got, c.want)
+		}
+	}
+}
+
+// The bytes here are put together from the grammar, not by the package.
+func TestBytesOfEachKind(t *testing.T) {
+	a, b, c, key, value := dag.ID{1}, dag.ID{2}, dag.ID{3}, dag.ID{4}, dag.ID{5}
+	refs := "03" + a.String() + b.String() + c.String()
+	for want, op := range map[string]dag.Op{
+		"00" + refs + "21" + "04" + value.String():                  {Kind: dag.OpInsert, Anchor: dag.Anchor{ID: c, Side: dag.Before}, Value: value},
+		"01" + refs + "03" + "020002":                               {Kind: dag.OpRemove, Set: []dag.ID{c, a}},
+		"02" + refs + "04" + "02" + "01" + "0101":                   {Kind: dag.OpMove, Target: c, Anchor: dag.Anchor{ID: a, Side: dag.After}, Set: []dag.ID{b}},
+		"03" + refs + "42" + key.String() + value.String() + "0102": {Kind: dag.OpPut, Key: key, Value: value, Set: []dag.ID{c}},
+		"04" + refs + "44" + "0205" + key.String() + value.String() + "0100": {
+			Kind: dag.OpMark, Anchor: dag.Anchor{ID: b, Side: dag.Before}, End: dag.Anchor{ID: c, Side: dag.After}, Key: key, Value: value, Set: []dag.ID{a},
+		},
+		"ac02" + refs + "02" + "beef": {Kind: 300, Body: []byte{0xbe, 0xef}},
+	} {
+		op.Refs = []dag.ID{c, a, b}
+		if got := hex.EncodeToString(op.Bytes()); got != want {
+			t.Errorf("%v:\n got %s\nwant %s", op.Kind, got, want)
 		}
 	}
 }

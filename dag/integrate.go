@@ -43,6 +43,14 @@ func (o *object) seqAdmits(p *op) bool {
 	return true
 }
 
+// needsUnknown reports whether p anchors on or targets an op of an unknown kind.
+func (o *object) needsUnknown(p *op) bool {
+	if p.form == formRemove {
+		return o.anyUnknown(p.set)
+	}
+	return o.anyUnknown([]span{only(p.anchor), only(p.other)})
+}
+
 // anyUnknown reports whether any of the ops is of an unknown kind. Only a version
 // that knows the kind can say what removing one does.
 func (o *object) anyUnknown(set []span) bool {

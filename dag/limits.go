@@ -3,7 +3,7 @@ package dag
 import "errors"
 
 const (
-	// A pack's weight is its bytes once decompressed, plus one for each op that
+	// A pack's weight is its bytes once decompressed, those of text twice, plus one for each op that
 	// it names in a span or as an external, plus runWeight for each run or external
 	// and sectionWeight for each section. It may weigh freeWeight, and maxExpansion
 	// more for each of its own bytes. The encoder pads a pack that would weigh

@@ -132,7 +132,8 @@ func (o *object) learn(s slot, key, value Value) {
 	replace := func(held *Value, v Value) {
 		if held.isLink() && !v.isLink() {
 			if o.arrival != 0 {
-				o.store.arrivalAt(o).rewritten = true
+				a := o.store.arrivalAt(o)
+				a.learnt = append(a.learnt, only(s))
 			}
 			o.stir(only(s))
 			*held = v

@@ -84,7 +84,7 @@ func seal(columns *[columnCount][]byte, weight int, how effort) []byte {
 	for _, column := range columns {
 		size += len(column)
 	}
-	weight += size
+	weight += size + len(columns[colText])
 	out := append(make([]byte, 0, min(size, compressible)+len(columns[colIDs])+3*columnCount), packMark, packVersion)
 	for i, column := range columns {
 		var squeezed []byte
@@ -151,6 +151,9 @@ func unseal(data []byte, columns *[columnCount]sealedColumn) (allowance int, err
 		} else {
 			c.data = r.take(c.size)
 		}
+	}
+	if allowance -= columns[colText].size; allowance < 0 {
+		r.fail(tooHeavy)
 	}
 	for _, padding := range r.take(r.left()) {
 		if padding != 0 {

@@ -61,7 +61,47 @@ func TestMoveIntoParentAfterMoveIntoItsLastChild(t *testing.T) {
 	}
 }
 
-func TestWalkEntersNoObjectTwice(t *testing.T) {
+func TestReferenceDoesNotTakeASubtree(t *testing.T) {
+	s := NewStore()
+	root := s.Seq(rootOrigin)
+	page := s.Seq(root.Insert(0, String("page")))
+	child := s.Kv(page.Insert(0, String("child"))).Object()
+	root.Insert(0, Link(page.Object().ID()))
+	visits := slices.Collect(s.Walk(root.Object()))
+	if n := len(visits); n != 5 || visits[n-2].Reference || visits[n-2].Repeat || visits[n-1].Object != child {
+		t.Errorf("the page is not entered at its own place: %v", visits)
+	}
+}
+
+func TestOpOnUnknownKindAsksForAnUpgrade(t *testing.T) {
+	s, later := NewStore(), Op{Kind: 9, Refs: []ID{rootOrigin}}
+	for _, op := range []Op{later, {Kind: OpInsert, Anchor: Anchor{later.ID(), After}}, {Kind: OpRemove, Set: []ID{later.ID()}}, {Kind: OpPut, Set: []ID{later.ID()}}} {
+		waits := op.Kind <= OpRemove
+		if got := mustApply(t, s, must(op.Pack(seqAt(rootOrigin)))).NeedsUpgrade; got != waits || s.Seq(rootOrigin).newest() != 1 {
+			t.Errorf("%v: NeedsUpgrade is %v", op.Kind, got)
+		}
+	}
+}
+
+func TestLateOpPayloadIsOneSmallChange(t *testing.T) {
+	s := NewStore()
+	s.Seq(rootOrigin).InsertText(0, "oak")
+	s.Kv(rootOrigin).Put(Int(1), Int(1))
+	s.TakeLocal()
+	last, _ := s.Seq(rootOrigin).At(2)
+	insert := Op{Kind: OpInsert, Anchor: Anchor{last, After}, Value: Char('s').ID()}
+	put := Op{Kind: OpPut, Refs: []ID{rootOrigin}, Key: Int(2).ID()}
+	learn := func(op Op, kind Kind, payload Value) Edit {
+		mustApply(t, s, must(op.Pack(Object{kind, rootOrigin})))
+		return mustApply(t, s, must(op.Pack(Object{kind, rootOrigin}, payload))).Edited[0]
+	}
+	splices, keys := learn(insert, KindSeq, Char('s')).Splices, learn(put, KindKv, Int(2)).Keys
+	if !slices.Equal(splices, []Splice{{3, 1, 1}}) || !slices.Equal(keys, []Value{Int(2)}) {
+		t.Errorf("splices %v and keys %v", splices, keys)
+	}
+}
+
+func TestReferencesEnterNoObjectTwice(t *testing.T) {
 	s := NewStore()
 	root := s.Seq(rootOrigin)
 	page := s.Seq(root.Insert(0, String("page")))

@@ -220,7 +220,8 @@ func (s *Store) TakeLocal() ([]byte, Changes) {
 }
 
 // Pack returns every applied op of every object, and opens even the empty objects
-// where it is applied. Parked ops are left out.
+// where it is applied. Parked ops are left out. A pack holds at most about a
+// gigabyte before compression, so pack a larger store object by object.
 func (s *Store) Pack() []byte {
 	all := make([]selection, len(s.objects)-1)
 	for i, o := range s.objects[1:] {

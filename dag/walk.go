@@ -12,13 +12,15 @@ type Visit struct {
 	Depth  int
 	// Reference is set if the atom holds the object's id, and so only points at it.
 	Reference bool
-	// Repeat is set if the walk has met the object before. It is not entered again.
+	// Repeat is set if a reference has led, directly or not, to an object that the
+	// walk has entered before. It is not entered again.
 	Repeat bool
 }
 
 // Walk renders the tree under start, depth first: each container's children, and
 // in a Seq also the open objects that its references name, in the Seq's order.
-// References can loop and fan out without limit, so no object is entered twice.
+// References can loop and fan out without limit, so they enter no object twice. An
+// object is always entered at its own place, whatever refers to it.
 // The store must not be edited meanwhile.
 func (s *Store) Walk(start Object) iter.Seq[Visit] {
 	return func(yield func(Visit) bool) {
@@ -31,7 +33,7 @@ func (s *Store) Walk(start Object) iter.Seq[Visit] {
 		for stack := []step{{to: first}}; len(stack) > 0; {
 			next := stack[len(stack)-1]
 			stack = stack[:len(stack)-1]
-			visit := Visit{Object: next.to.Object(), Depth: next.depth, Reference: next.reference, Repeat: entered[next.to]}
+			visit := Visit{Object: next.to.Object(), Depth: next.depth, Reference: next.reference, Repeat: next.borrowed && entered[next.to]}
 			if next.via != noAtom {
 				visit.Atom = *s.atomID(next.via)
 			}
@@ -41,8 +43,10 @@ func (s *Store) Walk(start Object) iter.Seq[Visit] {
 			if !visit.Repeat {
 				entered[next.to] = true
 				steps := s.stepsFrom(next.to, next.depth+1)
-				slices.Reverse(steps)
-				stack = append(stack, steps...)
+				for _, on := range slices.Backward(steps) {
+					on.borrowed = next.borrowed || on.reference
+					stack = append(stack, on)
+				}
 			}
 		}
 	}
@@ -53,6 +57,7 @@ type step struct {
 	via       atom
 	depth     int
 	reference bool
+	borrowed  bool // a reference lies on the way here
 }
 
 func (s *Store) stepsFrom(o *object, depth int) (steps []step) {
@@ -70,7 +75,7 @@ func (s *Store) stepsFrom(o *object, depth int) (steps []step) {
 	}
 	for element, v := range o.site.seq.elements(0, o.seq.len()) {
 		if id, ok := v.AsLink(); ok && s.byID[id] != nil {
-			steps = append(steps, step{s.byID[id], atom{o.number, element}, depth, true})
+			steps = append(steps, step{to: s.byID[id], via: atom{o.number, element}, depth: depth, reference: true})
 		}
 	}
 	slices.SortStableFunc(steps, func(a, b step) int { return s.compareAtoms(a.via, b.via) })

@@ -213,6 +213,13 @@ func (w *world) check(r *replica) modelStore {
 	}
 	w.sameObjects("frozen", r.Frozen(), frozen)
 	w.sameObjects("clusters", slices.Concat(r.Clusters()...), cyclic)
+	for _, cluster := range r.Clusters() {
+		ring := []Object{cluster[0]}
+		for at := want[ring[0]].Placement.Container; at != ring[0]; at = want[at].Placement.Container {
+			ring = append(ring, at)
+		}
+		w.sameObjects("one cluster", cluster, ring)
+	}
 	return want
 }
 
