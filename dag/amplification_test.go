@@ -244,6 +244,17 @@ var attacks = []attack{
 		}
 		return frozenAt(x, atom, n/2+2)
 	}},
+	{"stale-links-removed-in-turn", func(s *script, n int) func(*Store) bool {
+		x, atoms := nonce(0), []ID{rootOrigin}
+		s.link(x, nonce(1))
+		for i := range n / 2 {
+			atoms = append(atoms, s.insert(rootOrigin, Anchor{atoms[i], After}, x))
+		}
+		for _, first := range atoms[1 : n/2] {
+			s.send(seqAt(rootOrigin), Op{Kind: OpRemove, Set: []ID{first}})
+		}
+		return func(store *Store) bool { return store.Placement(seqAt(x)).Atom == atoms[n/2] }
+	}},
 	{"move-fork-spam", func(s *script, n int) func(*Store) bool {
 		first := s.link(rootOrigin, nonce(0))
 		at := s.insert(rootOrigin, Anchor{first, After}, nonce(1))

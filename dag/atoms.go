@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/google/btree"
 )
 
 // An atom is an Insert or a Put, in one of the objects that hold it.
@@ -29,11 +31,17 @@ type atomIndex struct {
 	lazyValues, lazyText []*object
 }
 
-// links lists the atoms whose value is one origin, for the legacy rule. The list
-// runs from the newest back, and may repeat atoms and hold dead ones.
+// links holds the atoms whose value is one origin, for the legacy rule. They wait
+// in a list until the rule is needed, which for most objects is never.
 type links struct {
-	newest, seen int32 // positions in the store's linkCells, from 1
-	first        atom  // the first live one from seen back
+	newest int32                    // the list's head: a position in the store's linkCells, from 1
+	ranked *btree.BTreeG[shownLink] // one that has died or moved stays until it is first
+}
+
+// A shownLink is an atom, and the node that showed it. Nodes never change order.
+type shownLink struct {
+	atom
+	node slot
 }
 
 type linkCell struct {
@@ -179,12 +187,8 @@ func (o *object) stirLink(r *run) *site {
 		return nil
 	}
 	t, a := o.store.siteAt(&origin), atom{o.number, r.first}
-	if t.links.first == a {
-		t.links.first, t.links.seen = noAtom, 0
-	} else {
-		o.store.linkCells = append(grow(o.store.linkCells, 1), linkCell{a, t.links.newest})
-		t.links.newest = int32(len(o.store.linkCells))
-	}
+	o.store.linkCells = append(grow(o.store.linkCells, 1), linkCell{a, t.links.newest})
+	t.links.newest = int32(len(o.store.linkCells))
 	o.store.unsettle(t)
 	return t
 }
@@ -226,28 +230,33 @@ func (s *Store) atomFor(t *site, id *ID) (atom, bool) {
 // that container's order.
 func (s *Store) firstLink(t *site) atom {
 	l := &t.links
-	for next := &l.newest; *next > l.seen; {
-		cell := &s.linkCells[*next-1]
-		if home, _ := s.atomFor(t, s.atomID(cell.atom)); home != cell.atom {
-			*next = cell.previous // no atom comes back to life
-			continue
+	for ; l.newest != 0; l.newest = s.linkCells[l.newest-1].previous {
+		if l.ranked == nil {
+			l.ranked = btree.NewG(8, func(a, b shownLink) bool { return s.compareShown(a, b) < 0 })
 		}
-		if l.first == noAtom || s.compareAtoms(cell.atom, l.first) < 0 {
-			l.first = cell.atom
-		}
-		next = &cell.previous
+		l.ranked.ReplaceOrInsert(s.shown(s.linkCells[l.newest-1].atom))
 	}
-	l.seen = l.newest
-	return l.first
+	for l.ranked != nil && l.ranked.Len() > 0 {
+		first, _ := l.ranked.Min()
+		if home, _ := s.atomFor(t, s.atomID(first.atom)); home == first.atom && s.shown(home) == first {
+			return home
+		}
+		l.ranked.DeleteMin()
+	}
+	return noAtom
 }
 
+func (s *Store) shown(a atom) shownLink { return shownLink{a, s.objects[a.holder].shownNode(a.slot)} }
+
 // compareAtoms orders two Inserts.
-func (s *Store) compareAtoms(a, b atom) int {
+func (s *Store) compareAtoms(a, b atom) int { return s.compareShown(s.shown(a), s.shown(b)) }
+
+func (s *Store) compareShown(a, b shownLink) int {
 	x, y := s.objects[a.holder], s.objects[b.holder]
 	if x != y {
 		return compareIDs(x.objectID(), y.objectID())
 	}
-	return x.shownAt(a.slot).compare(x.shownAt(b.slot))
+	return x.seq.node(a.node).compare(x.seq.node(b.node))
 }
 
 func (s *Store) home(id *ID) atom {

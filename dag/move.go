@@ -58,13 +58,15 @@ func (o *object) movedAt(element slot) *moved {
 	return o.seq.moves.of[element]
 }
 
-// shownAt returns the node that shows an element, or would if it were not removed.
-func (o *object) shownAt(element slot) cursor {
+// shownNode returns the node that shows an element, or would if it were not removed.
+func (o *object) shownNode(element slot) slot {
 	if m := o.movedAt(element); m != nil {
-		element = m.shown
+		return m.shown
 	}
-	return o.seq.node(element)
+	return element
 }
+
+func (o *object) shownAt(element slot) cursor { return o.seq.node(o.shownNode(element)) }
 
 // move carries out r, the Move just logged.
 func (o *object) move(r *run) {
