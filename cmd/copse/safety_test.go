@@ -87,7 +87,7 @@ func TestSavesDuringAConflictAreTakenAsTheyAre(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"f": "x = 1\n\nend\n"})
 	apart(func() {
-		earlier(files{"f": "x = 2\n\nend\nteh line\n"})(ana)
+		earlier(files{"f": "x = 2\n\nend\nteh line\n"})(ana) //nolint:misspell // Ben corrects it.
 		ben.write(files{"f": "x = 3\n\nend\n"})
 	}, ana, ben)
 	for _, rest := range []string{"\nend\nthe line\n", "\nend\n"} {
