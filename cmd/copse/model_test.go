@@ -135,6 +135,7 @@ func (m *team) operate(d *device, texts files, names, dirs []string) {
 		m.note(d, "create", free)
 		text := m.newFile()
 		m.maker[markPattern.FindString(text)] = d
+		m.maySettle(texts, free, text) // it may take the name of one just deleted
 		d.write(files{free: text})
 	case roll == 2 && vacant:
 		m.note(d, "mkdir", free)
@@ -171,14 +172,7 @@ func (m *team) operate(d *device, texts files, names, dirs []string) {
 func (m *team) edit(d *device, name string, texts files) {
 	text := texts[name]
 	lines := slices.Collect(strings.Lines(text))
-	// Saving a conflicted file may settle it, which replaces what only its copies have.
-	for other, theirs := range texts {
-		if strings.HasPrefix(other, name+".conflict-") {
-			for _, word := range wordPattern.FindAllString(theirs, -1) {
-				m.saved[word] = m.saved[word] && strings.Contains(text, word+"\n")
-			}
-		}
-	}
+	m.maySettle(texts, name, text)
 	at, word := 1+m.IntN(len(lines)), m.newWord()
 	if at < len(lines) && m.IntN(2) == 0 {
 		m.replaced(lines[at])
@@ -190,6 +184,17 @@ func (m *team) edit(d *device, name string, texts files) {
 		lines = slices.Insert(lines, at, word+"\n")
 	}
 	d.write(files{name: strings.Join(lines, "")})
+}
+
+// maySettle notes that a save of a conflicted file may replace what only its copies have.
+func (m *team) maySettle(texts files, name, text string) {
+	for other, theirs := range texts {
+		if strings.HasPrefix(other, name+".conflict-") {
+			for _, word := range wordPattern.FindAllString(theirs, -1) {
+				m.saved[word] = m.saved[word] && strings.Contains(text, word+"\n")
+			}
+		}
+	}
 }
 
 func (m *team) newWord() string {

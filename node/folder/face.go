@@ -31,14 +31,16 @@ type merge struct {
 // order decides which of two faces keeps the plain name. It only decides names,
 // never content, and saving either file leaves the order as it is.
 func (f face) order(other face) int {
-	if f.Aside != other.Aside {
-		if f.Aside {
+	if f.yields() != other.yields() {
+		if f.yields() {
 			return 1
 		}
 		return -1
 	}
 	return cmp.Or(cmp.Compare(other.Date, f.Date), f.heads[0].Compare(other.heads[0]))
 }
+
+func (f face) yields() bool { return f.Aside || f.Pin == pinRival }
 
 func (f face) equal(other face) bool {
 	return f.Form.kind() == other.Form.kind() && f.Content.equal(other.Content)

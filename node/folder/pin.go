@@ -24,7 +24,7 @@ func (m *mirror) pin(g *gestures, n *node, seen, heads []dag.ID, shown content) 
 		if !f.blended || i == first && !f.borrows {
 			continue
 		}
-		s := save{version: version{Date: f.Date, Device: f.Device, Saved: f.Saved, Aside: i > 0, Pin: pinRival}, over: f.heads}
+		s := save{version: version{Date: f.Date, Device: f.Device, Saved: f.Saved, Aside: f.Aside, Pin: pinRival}, over: f.heads}
 		if i == first {
 			s.Pin = pinFirst
 		}

@@ -46,8 +46,8 @@ func (s *scan) saves(f *sighting) []save {
 }
 
 // decide lets a save of a conflicted file overwrite the copies that it settles.
-// Saving binary data chooses it. Saving text does so only by changing every
-// contested passage, since an editor also saves by itself.
+// Saving binary data chooses it, unless someone has worked on the copy. Saving text
+// does so only by changing every contested passage, since an editor also saves by itself.
 func (s *scan) decide(sv *save, f *sighting, v view) {
 	n := v.node
 	faces, err := s.faces(n, s.readHeads(n, n.headsOnDisk()))
@@ -61,8 +61,8 @@ func (s *scan) decide(sv *save, f *sighting, v view) {
 		switch {
 		case settled, f.entry.Aside:
 		case f.form != formText || rival.Form != formText || faces[ours].Form != formText:
-			settled = true
-		case rival.Device == s.Device && rival.blended:
+			settled = !rival.Aside
+		case rival.Device == s.Device && rival.blended && !rival.Aside:
 			settled = true // this device has moved on from its own, so it never has two copies
 		case err == nil:
 			theirs, _, err := s.derive(n, rival)

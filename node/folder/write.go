@@ -213,9 +213,7 @@ func (p *pass) evict(n *node) error {
 		if p.ignores.has(e.path(), true) {
 			continue
 		}
-		if p.index.hide(e, n); len(e.Views) == 0 {
-			p.husks[e] = struct{}{}
-		}
+		p.unfold(e, n)
 		p.model.soilChildren(n)
 	}
 	return nil
@@ -320,7 +318,7 @@ func (p *pass) realise(at slot, w *want, aside bool) (err error) {
 func (p *pass) assign(e *entry, w *want) {
 	for _, n := range e.nodes() {
 		if !w.has(n) {
-			p.index.hide(e, n)
+			p.unfold(e, n)
 			if !n.shown || n.parent == nil || e.parent.view(n.parent) == nil || n.name != w.node().name {
 				p.model.soil(n)
 			}
@@ -329,13 +327,21 @@ func (p *pass) assign(e *entry, w *want) {
 	for _, v := range w.views {
 		if n := v.node; n.dir != nil && e.view(n) == nil {
 			for _, old := range n.entries {
-				if p.index.hide(old, n); len(old.Views) == 0 {
-					p.husks[old] = struct{}{}
-				}
+				p.unfold(old, n)
 			}
 			p.model.soilChildren(n)
 		}
 		p.index.show(e, v)
+	}
+}
+
+// unfold takes a node out of an entry. What stays in a directory may have shared its name with what leaves.
+func (p *pass) unfold(e *entry, n *node) {
+	if p.index.hide(e, n); len(e.Views) == 0 && e.isDir() {
+		p.husks[e] = struct{}{}
+	}
+	for _, rest := range e.nodes() {
+		p.model.soilChildren(rest)
 	}
 }
 
