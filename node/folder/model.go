@@ -266,16 +266,20 @@ func (m *model) unlink(n *node) {
 	if parent.dir.children[n.name] = namesakes; len(namesakes) == 0 {
 		delete(parent.dir.children, n.name)
 	}
-	// One of them may now take the plain name.
-	m.soil(namesakes...)
-	for _, e := range parent.entries {
-		m.soil(e.named(n.name)...)
-	}
+	m.soilNamesakes(n)
 	n.parent = nil
 	if n.shown {
 		n.shown = false
 		parent.dir.needed--
 		m.reconsider(parent)
+	}
+}
+
+// soilNamesakes is for a node that leaves its slot, where another may now take the plain name.
+func (m *model) soilNamesakes(n *node) {
+	m.soil(n.parent.dir.children[n.name]...)
+	for _, e := range n.parent.entries {
+		m.soil(e.named(n.name)...)
 	}
 }
 
@@ -287,7 +291,9 @@ func (m *model) reconsider(n *node) {
 			return
 		}
 		n.shown = shown
-		m.soil(n)
+		if m.soil(n); !shown {
+			m.soilNamesakes(n)
+		}
 		if n = n.parent; shown {
 			n.dir.needed++
 		} else {
