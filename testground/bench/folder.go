@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/copse-p2p/copse/internal/rig"
@@ -103,6 +104,9 @@ func folderContenders(ctx context.Context, b *bench) ([]contender, error) {
 		return contenders, nil
 	}
 	for _, version := range syncthingVersions {
+		if !strings.HasPrefix(version, b.syncthing) {
+			continue
+		}
 		c, err := syncthingContender(ctx, version)
 		if err != nil {
 			return nil, err

@@ -35,6 +35,7 @@ type bench struct {
 	trace     string        // an editing trace
 	tree      string        // a directory to sync
 	alone     bool          // measure Copse without its peers
+	syncthing string        // the start of the only version to measure
 	scratch   string        // a directory that is removed at the end
 	sampleFor time.Duration // of the rows that last milliseconds; 0 is the default
 	series    []*series
@@ -69,6 +70,7 @@ func run(ctx context.Context, args []string) (err error) {
 	flags.IntVar(&b.runs, "runs", 3, "samples to take of each row")
 	flags.StringVar(&b.trace, "trace", "", "the editing trace of the text group")
 	flags.StringVar(&b.tree, "tree", "", "the directory that the folder group syncs (default: Go's src)")
+	flags.StringVar(&b.syncthing, "syncthing", "", "measure only the Syncthing whose version starts with this")
 	flags.BoolVar(&b.alone, "alone", false, "measure Copse without its peers")
 	flags.Func("rows", "measure only these rows, separated by commas", func(list string) error {
 		for row := range strings.SplitSeq(list, ",") {
