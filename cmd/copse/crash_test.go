@@ -134,7 +134,7 @@ func TestAFolderThatIsGoneIsNoDeletion(t *testing.T) {
 	ana.stop()
 	old := ana.dir
 	ana.dir += "-moved"
-	check(t, os.Rename(old, ana.dir))
+	check(t, errors.Join(os.CopyFS(ana.dir, os.DirFS(old)), os.RemoveAll(old)))
 	ana.remove("b")
 	ana.share()
 	meet(ana, ben)

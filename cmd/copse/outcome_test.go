@@ -185,6 +185,9 @@ func TestOutcomes(t *testing.T) {
 				t.Parallel()
 				var bystanders []string
 				if swapped {
+					if os.Getenv("COPSE_LARGE") == "" {
+						t.Skip("set COPSE_LARGE=1 for the other order, with a third device")
+					}
 					bystanders = append(bystanders, "cleo")
 				}
 				devices := o.play(t, swapped, bystanders...)

@@ -13,11 +13,12 @@ import (
 // gestures makes the ops for what a user did. Each overwrites exactly the heads
 // that it is given, so that it is concurrent with what that user had not seen.
 type gestures struct {
-	store *dag.Store
-	model *model
-	by    note
-	made  []dag.ID // objects that the model has yet to read again
-	err   error    // of storing a block
+	store   *dag.Store
+	model   *model
+	by      note
+	made    []dag.ID // objects that the model has yet to read again
+	revived map[*node]bool
+	err     error // of storing a block
 }
 
 // edit runs f as one durable change, and brings the model up to it. The index is
@@ -135,11 +136,28 @@ func (g *gestures) place(n *node, atom dag.ID, over []dag.ID) []dag.ID {
 	return g.noted(n, g.kv(n).PlaceOver(atom, over))
 }
 
-// revive undoes the deletion of n and of the directories above it.
+// revive undoes the deletion of n and of the directories above it, and of those
+// in them that outlived their deletion.
 func (g *gestures) revive(n *node) {
 	for depth := 0; n.parent != nil && depth <= maxDepth; n, depth = n.parent, depth+1 {
-		if n.dir != nil && n != g.model.detached && len(n.heads) > 0 && n.deleted() {
-			g.put(n, present, n.headIDs())
+		g.reviveShown(n, depth)
+	}
+}
+
+func (g *gestures) reviveShown(n *node, depth int) {
+	if n.dir == nil || len(n.heads) == 0 || !n.deleted() || g.revived[n] || depth > 2*maxDepth {
+		return
+	}
+	if g.revived == nil {
+		g.revived = map[*node]bool{}
+	}
+	g.revived[n] = true
+	g.put(n, present, n.headIDs())
+	for _, namesakes := range n.dir.children {
+		for _, child := range namesakes {
+			if child.shown {
+				g.reviveShown(child, depth+1)
+			}
 		}
 	}
 }
