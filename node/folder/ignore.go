@@ -81,6 +81,9 @@ func (i *ignores) reload(root *disk.Dir) error {
 	for _, data := range patterns {
 		if len(data) > 0 {
 			data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
+			if !bytes.ContainsRune(data, '\n') {
+				data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
+			}
 			text = append(append(text, data...), '\n')
 		}
 	}
