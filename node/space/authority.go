@@ -82,7 +82,7 @@ func (s *Space) refresh(ctx context.Context) error {
 
 	s.mu.Lock()
 	s.install(members, generation)
-	s.learnAddresses(cards...)
+	s.hearAddresses(cards)
 	if !s.authority.online {
 		s.notify(nil)
 	}

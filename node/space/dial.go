@@ -137,7 +137,7 @@ func (s *Space) addressLoop() {
 	for s.astray.wait(s.ctx) {
 		cards, _ := s.client.Addresses(s.ctx, s.id)
 		s.mu.Lock()
-		if s.learnAddresses(cards...) {
+		if s.hearAddresses(cards) {
 			fruitless = retry{}
 		}
 		s.mu.Unlock()

@@ -121,6 +121,15 @@ func (s *Space) rosterCurrent() bool {
 	return false
 }
 
+// hearAddresses takes an ingress's word, which may be older than that of a member
+// who has spoken for itself. The caller holds mu.
+func (s *Space) hearAddresses(cards []wire.Card) (news bool) {
+	return s.learnAddresses(slices.DeleteFunc(cards, func(card wire.Card) bool {
+		l := s.links[card.Key]
+		return l != nil && l.heard
+	})...)
+}
+
 // learnAddresses remembers where members listen, and reports whether that was
 // news. The caller holds mu.
 func (s *Space) learnAddresses(cards ...wire.Card) (news bool) {

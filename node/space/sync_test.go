@@ -145,11 +145,17 @@ func TestMembersFindEachOtherAfterAllHaveMoved(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Writer)
 	a.linked(b)
+	old := wire.NewCard(b.key(), b.host.Addrs())
 	a.stop()
 	b.stop()
 	b.start()
 	a.start()
 	a.linked(b)
+
+	// An ingress's answer can arrive after the member's own, and be older.
+	a.mu.Lock()
+	a.hearAddresses([]wire.Card{old})
+	a.mu.Unlock()
 
 	// Without the committee, a has only the address that it remembers.
 	a.stop()
