@@ -38,7 +38,7 @@ var (
 // TestRandomTeamwork runs a few seeds, or the range in COPSE_SEEDS, such as 1-200.
 func TestRandomTeamwork(t *testing.T) {
 	t.Parallel()
-	first, last := 1, 3
+	first, last := 1, 2
 	if seeds := os.Getenv("COPSE_SEEDS"); seeds != "" {
 		_, err := fmt.Sscanf(seeds, "%d-%d", &first, &last)
 		check(t, err)

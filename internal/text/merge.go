@@ -19,7 +19,8 @@ func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
 		return ours, false
 	}
 	all := slices.Concat(a, b)
-	slices.SortFunc(all, byPosition(all, union))
+	rank := ranks(all, union)
+	slices.SortFunc(all, byPosition(rank))
 
 	merged, clean = make(Chars, 0, len(union)), true
 	done := 0
@@ -32,6 +33,8 @@ func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
 		passage, ok := c.merge()
 		if !ok {
 			passage, clean = c.as(0), false
+		} else if n > 1 && c.start == c.end {
+			passage = inOrder(passage, rank)
 		}
 		merged = append(append(merged, base[done:all[0].start]...), passage...)
 		all, done = all[n:], end
@@ -82,18 +85,36 @@ func hunks(base, side Chars, number int) ([]hunk, bool) {
 	return found, true
 }
 
-func byPosition(all []hunk, union Chars) func(a, b hunk) int {
+// ranks says where in the union each added character stands.
+func ranks(all []hunk, union Chars) map[Char]int {
 	rank := map[Char]int{}
 	for _, h := range all {
-		if len(h.added) > 0 {
-			rank[h.added[0]] = 0
+		for _, char := range h.added {
+			rank[char] = 0
 		}
 	}
 	for at, char := range union {
-		if _, first := rank[char]; first {
+		if _, added := rank[char]; added {
 			rank[char] = at
 		}
 	}
+	return rank
+}
+
+// inOrder puts the lines that were added at one place in the union's order, where a
+// side's own lines may lie either side of the other's. The next save would otherwise
+// move them, and two saves that both did would double them.
+func inOrder(passage Chars, rank map[Char]int) Chars {
+	sorted := slices.Clone(passage)
+	slices.SortStableFunc(sorted, func(a, b Char) int { return rank[a] - rank[b] })
+	lines := func(c Chars) []string { return slices.Sorted(strings.Lines(c.String())) }
+	if !slices.Equal(lines(sorted), lines(passage)) {
+		return passage
+	}
+	return sorted
+}
+
+func byPosition(rank map[Char]int) func(a, b hunk) int {
 	order := func(h hunk) int {
 		if len(h.added) == 0 {
 			return -1

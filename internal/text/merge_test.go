@@ -87,6 +87,23 @@ func TestMerge(t *testing.T) {
 	}
 }
 
+func TestLinesFromThreeSidesStandAsInTheSeq(t *testing.T) {
+	const base = "top\nend\n"
+	var sides []Chars
+	var edits [][]byte
+	for _, line := range []string{"a\n", "b\n", "c\n"} {
+		doc, edit := saves(t, base, "top\n"+line+"end\n")
+		sides, edits = append(sides, doc.Chars()), append(edits, edit...)
+	}
+	union := replay(t, base, edits...).Chars()
+	for last := range sides {
+		two, _ := Merge(Open(base).Chars(), sides[(last+1)%3], sides[(last+2)%3], union)
+		if all, clean := Merge(Open(base).Chars(), two, sides[last], union); !clean || all.String() != union.String() {
+			t.Errorf("with side %d last: %q, and the Seq has %q", last, all, union)
+		}
+	}
+}
+
 var prose = rapid.Custom(func(t *rapid.T) string {
 	pieces := []string{"a", "b", "ab", " ", " ", "\n", "\n", "\r\n", "é", "語", "🙂", "1", ".", "\uFFFD"}
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30).Draw(t, "pieces"), "")
