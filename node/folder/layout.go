@@ -92,7 +92,7 @@ func claim(at slot, nodes []*node, wants []*want) (surplus []*entry) {
 			}
 		}
 	}
-	inPlace := func(w *want, e *entry) bool { return e.parent == at.dir && e.Name == w.name }
+	inPlace := func(w *want, e *entry) bool { return e.isAt(slot{at.dir, w.name}) }
 	// Bytes come first, so that no entry is overwritten while a want has use for them.
 	for _, fits := range []func(*want, *entry) bool{
 		func(w *want, e *entry) bool { return w.heldBy(e) && inPlace(w, e) },
