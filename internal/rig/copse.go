@@ -45,13 +45,21 @@ func Output(cmd *exec.Cmd) (string, error) {
 	return p.Stdout(), err
 }
 
-// A Device is one home of the copse binary, listening on loopback only.
-type Device struct{ Binary, Home string }
+// A Device is one home of the copse binary. It listens on loopback only, unless
+// it is on a Host, where it has the default listeners.
+type Device struct {
+	Binary, Home string
+	Host         *Host
+}
 
 // Command is copse with these arguments, on this device.
 func (d Device) Command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, d.Binary, args...)
-	cmd.Env = append(os.Environ(), "COPSE_HOME="+d.Home, "COPSE_LISTEN=/ip4/127.0.0.1/tcp/0",
+	listen := "/ip4/127.0.0.1/tcp/0"
+	if d.Host != nil {
+		listen = ""
+	}
+	cmd := d.Host.Command(ctx, d.Binary, args...)
+	cmd.Env = append(os.Environ(), "COPSE_HOME="+d.Home, "COPSE_LISTEN="+listen,
 		"GORACE=atexit_sleep_ms=0") // A binary with the race detector would linger for a second.
 	return cmd
 }
