@@ -11,6 +11,8 @@ import (
 type LogRequest struct {
 	Path    string `json:"path"`
 	Deleted bool   `json:"deleted"`
+	// Limit, unless it is zero, keeps only so many of the newest.
+	Limit uint `json:"limit,omitzero"`
 }
 
 // Log lists a path's history, newest first.
@@ -19,7 +21,11 @@ var Log = define("log", func(ctx context.Context, n *node.Node, r LogRequest) ([
 	if err != nil {
 		return nil, err
 	}
-	return f.Log(ctx, path, r.Deleted)
+	log, err := f.Log(ctx, path, r.Deleted)
+	if r.Limit > 0 && uint(len(log)) > r.Limit {
+		log = log[:r.Limit]
+	}
+	return log, err
 })
 
 // RestoreRequest names an absolute path, and a version of it or else a time.

@@ -77,30 +77,51 @@ func (f *Folder) Ready(ctx context.Context) error {
 // Resolve takes a choice, counted from 1, and returns once the disk shows it as far as it can.
 // The conflict is named by its id or by its slash-separated path in the folder.
 func (f *Folder) Resolve(ctx context.Context, idOrPath string, choice int) error {
+	return f.decide(ctx, idOrPath, func(_ *mirror, c conflict) (func(*gestures), error) {
+		if choice < 1 || choice > len(c.choices) {
+			return nil, fmt.Errorf("%q has choices 1 to %d", idOrPath, len(c.choices))
+		}
+		return c.choices[choice-1].take, nil
+	})
+}
+
+// decide settles a conflict by the gesture that pick gives for it.
+func (f *Folder) decide(ctx context.Context, idOrPath string, pick func(*mirror, conflict) (func(*gestures), error)) error {
 	err := f.await(ctx, func(m *mirror) (bool, error) {
-		var found []conflict
-		m.eachConflict(func(c conflict, path string) {
-			if c.id == idOrPath || path == idOrPath {
-				found = append(found, c)
-			}
-		})
+		c, err := m.findConflict(idOrPath)
+		if err != nil {
+			return true, err
+		}
+		take, err := pick(m, c)
 		switch {
-		case len(found) == 0:
-			return true, fmt.Errorf("%q: %w", idOrPath, ErrNoConflict)
-		case len(found) > 1:
-			return true, fmt.Errorf("%q has %d conflicts: name one by its id", idOrPath, len(found))
-		case choice < 1 || choice > len(found[0].choices):
-			return true, fmt.Errorf("%q has choices 1 to %d", idOrPath, len(found[0].choices))
+		case err != nil:
+			return true, err
 		case !m.writable:
 			return true, space.ErrReadOnly
 		}
-		m.failed = m.edit(found[0].choices[choice-1].take)
+		m.failed = m.edit(take)
 		return true, m.failed
 	})
 	if err != nil {
 		return err
 	}
 	return f.awaitWriter(ctx)
+}
+
+func (m *mirror) findConflict(idOrPath string) (conflict, error) {
+	var found []conflict
+	m.eachConflict(func(c conflict, path string) {
+		if c.id == idOrPath || path == idOrPath {
+			found = append(found, c)
+		}
+	})
+	switch len(found) {
+	case 0:
+		return conflict{}, fmt.Errorf("%q: %w", idOrPath, ErrNoConflict)
+	case 1:
+		return found[0], nil
+	}
+	return conflict{}, fmt.Errorf("%q has %d conflicts: name one by its id", idOrPath, len(found))
 }
 
 // conflicts lists what is undecided in a slot.

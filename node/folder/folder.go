@@ -53,6 +53,7 @@ type Folder struct {
 	requests chan *request
 	stop     context.CancelFunc
 	closed   chan struct{}
+	listings listings
 
 	mu      sync.Mutex
 	mirror  *mirror // nil while it is starting or stopped

@@ -46,6 +46,10 @@ const (
 	maxEvents   = 1 << 14 // changed paths; past this the whole folder is scanned
 	maxProblems = 1000    // that Status lists
 	maxLog      = 100_000 // newest events that Log lists
+
+	maxRows      = 500  // that Tree gives at once
+	maxOpen      = 1024 // directories that it shows the inside of
+	maxTransfers = 8    // files that Transfers names
 )
 
 // Times.
@@ -72,6 +76,8 @@ const (
 
 	pollEvery   = 10 * time.Second // without a watcher
 	rescanEvery = time.Hour        // with one
+
+	listingLife = 30 * time.Second // for which Tree's names are kept once nobody asks
 
 	firstCollection = 10 * time.Minute // after a start
 	collectEvery    = 6 * time.Hour

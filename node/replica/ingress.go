@@ -162,6 +162,8 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 		answer = n.transfer(limited, caller, call.Page)
 	case wire.FloorCall:
 		answer = n.checkFloor(limited, call.Witness)
+	case wire.HealthCall:
+		answer = n.health(limited, caller, call.Space)
 	case wire.AddressCall:
 		answer = n.exchangeAddresses(r, caller, call, in.ingresses(n))
 	case wire.TokenCall:
@@ -190,6 +192,8 @@ func (in *Ingress) networkOf(call wire.Call) *served {
 	case wire.HandoverCall:
 		return in.networks[call.Handover.From.Network]
 	case wire.TransferCall:
+		return in.networks[call.Network]
+	case wire.HealthCall:
 		return in.networks[call.Network]
 	case wire.FloorCall:
 		return in.networks[call.Network]
