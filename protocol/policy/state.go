@@ -106,6 +106,12 @@ func (s State) Digest() wire.Digest {
 	return digest
 }
 
+// Size returns the number of records.
+func (s State) Size() uint64 {
+	_, size := s.root.summary()
+	return size
+}
+
 // Generation returns the policy generation.
 func (s State) Generation() uint64 { return s.policy().Generation }
 
@@ -210,6 +216,14 @@ func has[T wire.Record](s State, ids ...[32]byte) bool {
 	_, found := get[T](s, ids...)
 	return found
 }
+
+// count returns the number of records T, of those whose first id is group if one is given.
+func count[T wire.Record](s State, group ...[32]byte) uint64 {
+	var zero T
+	return State{s.root.under(key(zero.Kind(), group...))}.Size()
+}
+
+func (s State) full() bool { return s.Size() >= MaxRecords }
 
 // scan yields in order the records T whose first id is group, and whose second is at least from.
 func scan[T wire.Record](s State, group, from [32]byte) iter.Seq[T] {

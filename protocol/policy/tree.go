@@ -82,16 +82,16 @@ func (t *tree) put(leaf *tree) *tree {
 	bit := criticalBit(t.key, leaf.key)
 	switch {
 	case bit < t.bit && leaf.key < t.key:
-		return &tree{key: leaf.key, bit: bit, left: leaf, right: t}
+		return &tree{key: leaf.key, bit: bit, left: leaf, right: t, count: t.count + leaf.count}
 	case bit < t.bit:
-		return &tree{key: t.key, bit: bit, left: t, right: leaf}
+		return &tree{key: t.key, bit: bit, left: t, right: leaf, count: t.count + leaf.count}
 	case t.isLeaf():
 		return leaf
 	}
 	t = t.unsealed()
 	side := t.side(leaf.key)
 	*side = (*side).put(leaf)
-	t.key = t.left.key
+	t.key, t.count = t.left.key, t.left.count+t.right.count
 	return t
 }
 
@@ -111,7 +111,7 @@ func (t *tree) remove(key string) *tree {
 	case t.right == nil:
 		return t.left
 	}
-	t.key = t.left.key
+	t.key, t.count = t.left.key, t.left.count+t.right.count
 	return t
 }
 
@@ -122,11 +122,10 @@ func (t *tree) seal() {
 	t.left.seal()
 	t.right.seal()
 	t.hash = tlog.NodeHash(t.left.hash, t.right.hash)
-	t.count = t.left.count + t.right.count
 	t.sealed = true
 }
 
-// summary returns the digest and the size of a sealed tree.
+// summary returns the size of a tree, and its digest if it is sealed.
 func (t *tree) summary() (wire.Digest, uint64) {
 	if t == nil {
 		return wire.Digest{}, 0
