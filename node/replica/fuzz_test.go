@@ -2,9 +2,12 @@ package replica
 
 import (
 	"bytes"
+	"log/slog"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -54,3 +57,55 @@ func FuzzPeerInput(f *testing.F) {
 		}
 	})
 }
+
+// FuzzJournalEntry starts a replica whose journal has good checksums, and one entry that it never
+// wrote. It must refuse to start, or else hold a state that the committee had at that height.
+func FuzzJournalEntry(f *testing.F) {
+	w := newWorld(1)
+	w.sizes.journalRoom = 32 << 10
+	w.addClients(1, 6)
+	w.startAll()
+	states := map[wire.Height]wire.Digest{}
+	h := w.hosts[0]
+	w.runUntil(time.Minute, func() bool {
+		states[h.driver.applied] = h.driver.state.Digest()
+		return h.driver.applied == w.sizes.checkpointEvery+2
+	})
+	records := must(store.ReadJournal(h.disk, journalName))
+	for i, record := range records {
+		f.Add(uint8(i), record)
+		f.Add(uint8(i), records[(i+1)%len(records)])
+	}
+
+	f.Fuzz(func(t *testing.T, place uint8, input []byte) {
+		disk, altered := newSimDisk(), slices.Clone(records)
+		for _, name := range must(h.disk.List()) {
+			must(0, store.Put(disk, name, must(store.ReadAll(h.disk, name))))
+		}
+		altered[int(place)%len(altered)] = input
+		journal := must(store.CreateJournal(disk, journalName, altered[0], w.sizes.journalRoom+len(input)+len(records[0])))
+		for _, record := range altered[1:] {
+			must(0, journal.Append(record))
+		}
+		d, err := openDriver(driverConfig{
+			sizes: w.sizes, token: w.token, signer: h.signer, verifier: &w.verifier, disk: disk, clock: h, peers: nobody{}, log: slog.New(slog.DiscardHandler),
+		})
+		if err != nil {
+			if slices.EqualFunc(altered, records, bytes.Equal) {
+				t.Fatal(err)
+			}
+			return
+		}
+		if d.status(); d.state.Digest() != states[d.applied] {
+			t.Fatalf("it started with a state that nobody had at height %d", d.applied)
+		}
+		d.connected(1)
+		_, _ = d.turn(time.Minute)
+	})
+}
+
+// nobody is a transport that loses everything.
+type nobody struct{}
+
+func (nobody) send(int, wire.Record) {}
+func (nobody) fetch(fetch)           {}
