@@ -29,6 +29,8 @@ type ReplicaConfig struct {
 	// HostClock makes this machine's clock the network's time, in place of chronyd's
 	// bound on it. That is sound only if all four replicas run here.
 	HostClock bool
+	// Metrics, if set, is the HOST:PORT at which /metrics and /health are served, to anyone who can reach it.
+	Metrics string
 	// Log defaults to none.
 	Log *slog.Logger
 }
@@ -64,6 +66,8 @@ type Replica struct {
 	record replicaRecord
 	signer *replica.Operator
 	parts  []io.Closer
+
+	metrics *metricsServer // may be nil
 }
 
 // listen starts the replica's host, and brings its record up to date in memory.
@@ -132,10 +136,19 @@ func (r *Replica) open(cfg ReplicaConfig) error {
 		chrony := clock.NewChrony(clock.ChronyAddress)
 		wall, r.parts = chrony, append(r.parts, chrony)
 	}
-	if r.signer, err = replica.Operate(replica.Config{Dir: r.home.signer(), Token: token, Host: h, Clock: wall, Log: cfg.Log}); err != nil {
+	signer := replica.Config{Dir: r.home.signer(), Token: token, Host: h, Clock: wall, Log: cfg.Log}
+	if cfg.Metrics != "" {
+		if r.metrics, err = listenForMetrics(cfg.Metrics); err != nil {
+			return err
+		}
+		r.parts, signer.Metrics = append(r.parts, r.metrics), r.metrics.registry
+	}
+	if r.signer, err = replica.Operate(signer); err != nil {
 		return err
 	}
-	r.parts = append(r.parts, r.signer)
+	if r.parts = append(r.parts, r.signer); r.metrics != nil {
+		r.metrics.serve(r.signer)
+	}
 	return r.save()
 }
 
@@ -166,11 +179,18 @@ func (r *Replica) Err() error { return r.signer.Err() }
 // ReplicaStatus describes a replica to its operator.
 type ReplicaStatus struct {
 	replica.Status
-	Card string `json:"card"`
+	Card    string `json:"card"`
+	Metrics string `json:"metrics,omitzero"` // the address that serves them
 }
 
 // Status describes the replica now.
-func (r *Replica) Status() ReplicaStatus { return ReplicaStatus{r.signer.Status(), r.record.Card} }
+func (r *Replica) Status() ReplicaStatus {
+	s := ReplicaStatus{Status: r.signer.Status(), Card: r.record.Card}
+	if r.metrics != nil {
+		s.Metrics = r.metrics.listener.Addr().String()
+	}
+	return s
+}
 
 // ReadReplicaStatus describes a home's replica while it is not running. It never opens the signer.
 func ReadReplicaStatus(home string) (ReplicaStatus, error) {
@@ -180,5 +200,5 @@ func ReadReplicaStatus(home string) (ReplicaStatus, error) {
 		return ReplicaStatus{}, err
 	}
 	record, err := h.read()
-	return ReplicaStatus{status, record.Card}, err
+	return ReplicaStatus{Status: status, Card: record.Card}, err
 }

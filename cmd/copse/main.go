@@ -47,6 +47,7 @@ type cli struct {
 	home     string
 	json     bool
 	verbose  bool
+	logJSON  bool
 	settings node.Settings
 	// What lets a node open that otherwise would not.
 	accepted   string
@@ -68,7 +69,11 @@ func (c *cli) main(ctx context.Context, args []string) int {
 	case errors.Is(err, context.Canceled):
 		err = errors.New("interrupted")
 	}
-	c.note("copse: %s", line(err.Error()))
+	if c.logJSON {
+		c.logger(false).Error("exiting", "code", exitCode(err), "cause", err)
+	} else {
+		c.note("copse: %s", line(err.Error()))
+	}
 	return exitCode(err)
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -72,13 +73,15 @@ clock instead, which is sound only if all four replicas run on it.
 
 A signer that cannot trust its journal is quarantined: it exits with 5 and says why. Do not
 restart it, and never restore its home from a backup.`,
-		Example: `  copse replica run --network copse-token-qzqt...`,
-		Args:    cobra.NoArgs,
+		Example: `  copse replica run --network copse-token-qzqt...
+  copse replica run --metrics 127.0.0.1:9464 --log json`,
+		Args: cobra.NoArgs,
 		RunE: c.action(func(ctx context.Context, _ []string) error {
 			if err := c.refuseRunningReplica(ctx); err != nil {
 				return err
 			}
 			cfg.Home, cfg.Settings, cfg.Log = c.home, c.settings, c.logger(true)
+			slog.SetDefault(cfg.Log) // for what libraries print
 			r, err := node.OpenReplica(cfg)
 			if err != nil {
 				return err
@@ -87,14 +90,21 @@ restart it, and never restore its home from a backup.`,
 		}),
 	}
 	cmd.Flags().StringVar(&cfg.Token, "network", "", "the network's `TOKEN`; remembered")
-	cmd.Flags().Func("clock", "where the bound on the time comes from: `chrony|host` (default chrony)", func(source string) error {
-		if cfg.HostClock = source == "host"; !cfg.HostClock && source != "chrony" {
-			return errors.New("choose chrony or host")
-		}
-		return nil
-	})
+	cmd.Flags().Func("clock", "where the bound on the time comes from: `chrony|host` (default chrony)", either("chrony", "host", &cfg.HostClock))
+	cmd.Flags().StringVar(&cfg.Metrics, "metrics", "", "serve /metrics and /health at `ADDR`, such as 127.0.0.1:9464")
+	cmd.Flags().Func("log", "log as `text|json` (default text)", either("text", "json", &c.logJSON))
 	c.announceFlag(cmd.Flags())
 	return cmd
+}
+
+// either parses a choice of two words.
+func either(first, second string, isSecond *bool) func(string) error {
+	return func(word string) error {
+		if *isSecond = word == second; !*isSecond && word != first {
+			return fmt.Errorf("choose %s or %s", first, second)
+		}
+		return nil
+	}
 }
 
 func (c *cli) serveReplica(ctx context.Context, r *node.Replica) error {
@@ -140,6 +150,9 @@ func printReplica(w io.Writer, s node.ReplicaStatus) {
 	fmt.Fprintf(w, "\n  position\tepoch %d, view %d, height %d, checkpoint %d\n", s.Epoch, s.View, s.Height, s.Checkpoint)
 	if s.Clock != "" {
 		fmt.Fprintf(w, "  clock\t%s\n", line(s.Clock))
+	}
+	if s.Metrics != "" {
+		fmt.Fprintf(w, "  metrics\thttp://%s/metrics\n", s.Metrics)
 	}
 	for _, peer := range s.Peers {
 		reach := "reachable"

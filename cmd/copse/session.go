@@ -29,7 +29,11 @@ func (c *cli) logger(stays bool) *slog.Logger {
 	} else if stays {
 		level = slog.LevelInfo
 	}
-	return slog.New(slog.NewTextHandler(c.stderr, &slog.HandlerOptions{Level: level}))
+	options := &slog.HandlerOptions{Level: level}
+	if c.logJSON {
+		return slog.New(slog.NewJSONHandler(c.stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(c.stderr, options))
 }
 
 // connect runs use in a session.

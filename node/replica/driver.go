@@ -33,6 +33,7 @@ type driver struct {
 	clock      clock.Wall
 	peers      transport
 	log        *slog.Logger
+	observer   *observer
 	vault      *vault
 
 	machine *hotstuff.Machine
@@ -188,7 +189,7 @@ func (d *driver) receive(from int, r wire.Record) {
 		err = d.machine.Receive(from, r)
 	}
 	if err != nil {
-		d.log.Debug("refused a replica's message", "from", d.Committee.Voters[from], "kind", r.Kind(), "cause", err)
+		d.observer.refusedMessage(d.Committee.Voters[from], r.Kind(), err)
 	}
 }
 

@@ -31,6 +31,8 @@ type Ingress struct {
 	stop context.CancelFunc
 	work workers
 
+	observer *observer
+
 	mu       sync.RWMutex
 	networks map[wire.NetworkID]*served
 	relayed  func(wire.NetworkID, wire.Epoch) (wire.Handover, bool)
@@ -52,8 +54,10 @@ type served struct {
 }
 
 // NewIngress starts serving wire.RequestProtocol on h.
-func NewIngress(h host.Host) *Ingress {
-	in := &Ingress{host: h, networks: map[wire.NetworkID]*served{}}
+func NewIngress(h host.Host) *Ingress { return newIngress(h, nil) }
+
+func newIngress(h host.Host, o *observer) *Ingress {
+	in := &Ingress{host: h, observer: o, networks: map[wire.NetworkID]*served{}}
 	in.ctx, in.stop = context.WithCancel(context.Background())
 	h.SetStreamHandler(wire.RequestProtocol, func(s network.Stream) { in.work.serve(in.ctx, s, func() { in.converse(s) }) })
 	return in
@@ -112,12 +116,14 @@ func (in *Ingress) converse(s network.Stream) {
 		if err != nil {
 			return
 		}
+		began := time.Now()
 		var answer wire.Answer = wire.Rejection{Code: wire.CodeMalformed}
 		if call, err := wire.DecodeCall(payload); err == nil {
 			if answer, err = in.Answer(in.ctx, caller, call); err != nil {
 				return
 			}
 		}
+		in.observer.answered(caller, answer, time.Since(began))
 		_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
 		payload, err = wire.Encode(answer)
 		ok = err == nil && p2p.WriteFrame(s, payload) == nil

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/gofrs/flock"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/store"
@@ -32,6 +33,8 @@ type Operator struct {
 	done   chan struct{}
 	err    error // set before done is closed
 	closed func() error
+
+	watching sync.WaitGroup
 }
 
 // Operate starts the replica in cfg.Dir. The token may be that of any epoch of its network.
@@ -43,7 +46,10 @@ func Operate(cfg Config) (*Operator, error) {
 	if cfg.Host.ID() != p2p.PeerID(signer.Key()) {
 		return nil, errors.New("a replica's host must have the replica's key")
 	}
-	cfg.Log, cfg.disk = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), cmp.Or[store.Disk](cfg.disk, store.Dir(cfg.Dir))
+	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	cfg.Log, cfg.Metrics = throttled(log), cmp.Or[prometheus.Registerer](cfg.Metrics, prometheus.NewRegistry())
+	cfg.observer = newObserver(cfg.Log.With("replica", brief(signer.Key())), cfg.Metrics)
+	cfg.disk = observedDisk{cmp.Or[store.Disk](cfg.disk, store.Dir(cfg.Dir)), cfg.observer}
 	if cfg.epochs, err = store.OpenEpochs(cfg.disk, cfg.Token); err != nil {
 		return nil, damage(err)
 	}
@@ -63,9 +69,11 @@ func Operate(cfg Config) (*Operator, error) {
 	}
 
 	ctx, stop := context.WithCancel(context.Background())
-	o.stop, o.ingress = stop, NewIngress(cfg.Host)
+	o.stop, o.ingress = stop, newIngress(cfg.Host, cfg.observer)
 	o.ingress.Add(o)
 	o.closed = sync.OnceValue(o.close)
+	cfg.Metrics.MustRegister(gauges{o})
+	o.watching.Go(func() { o.watch(ctx, log.With("replica", brief(signer.Key()))) })
 	go func() {
 		defer close(o.done)
 		if o.err = o.run(ctx, waiting); ctx.Err() != nil {
@@ -221,6 +229,7 @@ func (o *Operator) Close() error { return o.closed() }
 func (o *Operator) close() error {
 	o.stop()
 	<-o.done
+	o.watching.Wait()
 	err := o.ingress.Close()
 	if r := o.replica.Load(); r != nil {
 		err = errors.Join(err, r.Close())

@@ -24,6 +24,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/clock"
@@ -40,10 +41,13 @@ type Config struct {
 	Host  host.Host  // with the key from LoadKey; the caller closes it after the replica
 	Clock clock.Wall
 	Log   *slog.Logger // may be nil
+	// Metrics, if set, takes those of an Operator.
+	Metrics prometheus.Registerer
 
 	verifier *wire.Verifier // shared within an embedded committee
 	disk     store.Disk     // in place of Dir's own
 	epochs   *store.Epochs  // likewise
+	observer *observer
 
 	installPatience time.Duration // in place of the usual
 }
@@ -98,9 +102,9 @@ func Open(cfg Config) (*Replica, error) {
 	}
 	r.links = &links{replica: r, host: cfg.Host}
 	r.driver, err = openDriver(driverConfig{
-		sizes: productSizes, token: cfg.Token, signer: signer, clock: cfg.Clock, peers: r.links,
+		sizes: productSizes, token: cfg.Token, signer: signer, clock: cfg.Clock, peers: r.links, observer: cfg.observer,
 		verifier: cmp.Or(cfg.verifier, new(wire.Verifier)), disk: cmp.Or[store.Disk](cfg.disk, store.Dir(cfg.Dir)),
-		log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)).With("replica", signer.Key().String()[:8]),
+		log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)).With("replica", brief(signer.Key())),
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("replica in %s: %w", cfg.Dir, err), r.lock.Close())

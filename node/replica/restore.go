@@ -23,6 +23,7 @@ type driverConfig struct {
 	clock    clock.Wall
 	peers    transport
 	log      *slog.Logger
+	observer *observer
 }
 
 // openDriver verifies a replica's files, and resumes from them. A journal that has joined no
@@ -37,7 +38,7 @@ func openDriver(cfg driverConfig) (*driver, error) {
 	d := &driver{
 		Config: hotstuff.Config{Committee: committee, Signer: cfg.signer, Verifier: cfg.verifier},
 		sizes:  cfg.sizes, self: committee.Index(key), descriptor: cfg.token.Descriptor,
-		clock: cfg.clock, peers: cfg.peers, log: cfg.log, vault: v,
+		clock: cfg.clock, peers: cfg.peers, log: cfg.log, observer: cfg.observer, vault: v,
 		pool: newPool(), results: results{heights: map[wire.Digest]wire.Height{}}, remindAt: viewsync.Never,
 	}
 	switch joined := all.Base.Descriptor; {
@@ -54,6 +55,7 @@ func openDriver(cfg driverConfig) (*driver, error) {
 	if err != nil {
 		return nil, errors.Join(err, v.close())
 	}
+	d.observer.meet(committee.Voters, d.self)
 	return d, nil
 }
 

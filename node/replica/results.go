@@ -112,6 +112,7 @@ func (d *driver) execute(block *hotstuff.Block) (o *outcome, askers [wire.Voters
 	}
 	size := d.vault.archive.size
 	done := policy.Execute(d.state, policy.Position{Scope: node.Scope, Height: node.Height, HistorySize: size, EvaluatedAt: node.EvaluatedAt}, requests)
+	d.observer.executed(requests, done.Results)
 	tree := history.NewResults(done.Results)
 	o.statement = wire.ResultStatement{
 		Scope: node.Scope, Height: node.Height, Node: block.ID, EvaluatedAt: node.EvaluatedAt,

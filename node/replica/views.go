@@ -17,8 +17,12 @@ func (d *driver) agree() time.Duration {
 	for {
 		d.machine.Enter(d.views.View())
 		d.vote()
-		deadline := d.pacer.Deadline(d.now, d.situation())
+		s := d.situation()
+		deadline := d.pacer.Deadline(d.now, s)
 		if deadline <= d.now {
+			if s.Committed < s.View && d.wished <= s.View {
+				d.observer.gaveUp(s.View, d.Committee.Voters[wire.Leader(s.View)], s.LeaderUnreachable)
+			}
 			d.views.Advance()
 		}
 		if wish := d.views.Wish(); wish > d.wished {
