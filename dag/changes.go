@@ -22,7 +22,7 @@ type Changes struct {
 // An Edit is what changed in one object.
 type Edit struct {
 	Object  Object
-	Splices []Splice // of a Seq, for ops that came in packs; a caller knows its own edits
+	Splices []Splice // of a Seq, for ops that came in packs; see [WithLocalSplices]
 	Keys    []Value  // of a Kv: those whose heads changed
 	Marked  bool     // a Seq gained Marks
 }
@@ -66,6 +66,13 @@ func (s *Store) arrivalAt(o *object) *arrival {
 		o.arrival = int32(len(s.arrivals))
 	}
 	return &s.arrivals[o.arrival-1]
+}
+
+// beforeSplice precedes each local op that shows or hides an element.
+func (s *Seq) beforeSplice() {
+	if s.store.spliced {
+		s.store.arrivalAt(&s.object)
+	}
 }
 
 func (a *arrival) flipped(first slot, mask uint64) {

@@ -19,6 +19,7 @@ type moved struct {
 func (s *Seq) Move(from, to int) {
 	element, _ := s.elementAt(from)
 	s.checkRange(to, to+1)
+	s.beforeSplice()
 	p := op{head: head{form: formMove, other: element}}
 	if m := s.movedAt(element); m != nil {
 		p.set = m.appendHeads(nil)

@@ -34,6 +34,7 @@ func (s *Seq) insert(pos int, v Value) slot {
 		s.InsertText(pos, char)
 		return s.newest()
 	}
+	s.beforeSplice()
 	c, side := s.anchorAt(pos)
 	p := op{head: head{form: formInsert, anchor: c.slot(), side: side}, value: v}
 	s.pin(&p)
@@ -48,6 +49,7 @@ func (s *Seq) insert(pos int, v Value) slot {
 // are not UTF-8 become U+FFFD.
 func (s *Seq) InsertText(pos int, text string) {
 	s.checkRange(pos, pos)
+	s.beforeSplice()
 	q, newest := s.seq, s.newest()
 	if cap(q.text)-len(q.text) < len(text) {
 		q.text = grow(q.text, len(text))
@@ -91,13 +93,14 @@ func (s *Seq) anchorAt(pos int) (cursor, Side) {
 // Remove tombstones n elements, starting with the one at pos.
 func (s *Seq) Remove(pos, n int) {
 	s.checkRange(pos, pos+n)
+	s.beforeSplice()
 	for ; n > 0; n -= maxTargets {
 		targets := s.store.targets[:0]
 		for left := min(n, maxTargets); left > 0; {
 			c := s.seq.seek(pos)
 			mask := firstBits(c.piece().live&^lowBits(c.offset), left)
 			left -= bits.OnesCount64(mask)
-			s.seq.flip(c, mask)
+			s.flip(c, mask)
 			for sp := range bitSpans(c.piece().first, mask) {
 				if c.piece().isMove {
 					sp = only(s.runAt(sp.first).other)

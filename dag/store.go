@@ -17,6 +17,7 @@ type Store struct {
 	parking
 
 	unpinned bool
+	spliced  bool      // local edits are reported with splices
 	edited   []*object // those with ops that TakeLocal has yet to take
 	arrivals []arrival // what the Apply under way has touched
 
@@ -51,6 +52,10 @@ type Option func(*Store)
 // WithoutPins makes local ops refer only to what they name, and not to the
 // object's tips. Two replicas that make the same edit then make the same op.
 func WithoutPins() Option { return func(s *Store) { s.unpinned = true } }
+
+// WithLocalSplices has [Store.TakeLocal] report splices as [Store.Apply] does, for
+// a store whose readers are not the ones who edit it.
+func WithLocalSplices() Option { return func(s *Store) { s.spliced = true } }
 
 // WithParking sets how many bytes may be held by packs whose ops wait for refs.
 // The default is 256 MiB.
