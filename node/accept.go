@@ -13,7 +13,7 @@ import (
 
 // Accept is the user's word that a network, given by its token or by one of its
 // tickets, is the one to trust. A network that is new to the home is added to it. A
-// recovered one takes the place of the lost one, and a ticket of it moves that ticket's folder.
+// recovered one takes the place of the lost one, and a ticket of it moves that ticket's folder or space.
 //
 // In its own network, a device that was restored from a backup goes on: it voids every
 // request of its other self, and takes its folders for old copies, as [Node.Join] would.
@@ -40,11 +40,11 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 			return nil, fmt.Errorf("accept the recovered network: %w", err)
 		}
 
-		folders := net.folders()
+		tenants := net.tenants()
 		err = net.client.CheckStream(ctx)
 		switch {
-		case errors.Is(err, client.ErrRestored), net.floorLost, slices.ContainsFunc(folders, (*Folder).restored):
-			err = n.fence(ctx, net, folders)
+		case errors.Is(err, client.ErrRestored), net.floorLost, slices.ContainsFunc(tenants, restored):
+			err = n.fence(ctx, net, tenants)
 		case errors.Is(err, ErrRefused):
 			err = nil // The network does not know this device yet.
 		}
@@ -55,21 +55,25 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 	})
 }
 
-func (f *Folder) restored() bool { return errors.Is(f.space.Status().Stopped, client.ErrRestored) }
+func restored(t tenant) bool { return errors.Is(t.member().space.Status().Stopped, client.ErrRestored) }
 
-// fence marks the folders afresh before it opens the next generation of the request
+// detach marks the directory afresh, which makes it an old copy.
+func (f *Folder) detach() error {
+	if f.gone() {
+		return nil
+	}
+	return f.node.claim(f.node.home.read().space(f.id))
+}
+
+// detach has nothing to do: objects that lack some of their own history merely gain it.
+func (s *Space) detach() error { return nil }
+
+// fence detaches the tenants before it opens the next generation of the request
 // stream. Until then the device still counts as restored, so a crash repeats both.
-func (n *Node) fence(ctx context.Context, net *Network, folders []*Folder) (err error) {
-	for _, f := range folders {
-		r := n.home.read().folder(f.id)
-		err = errors.Join(err, f.close())
-		if !f.gone() {
-			err = errors.Join(err, n.claim(r))
-		}
-		defer func() {
-			_, failed := n.openFolder(net, r)
-			err = errors.Join(err, failed)
-		}()
+func (n *Node) fence(ctx context.Context, net *Network, tenants []tenant) (err error) {
+	for _, t := range tenants {
+		err = errors.Join(err, t.close(), t.detach())
+		defer func() { err = errors.Join(err, n.openTenant(t.member().id)) }()
 	}
 	if err == nil {
 		err = net.client.Fence(ctx)

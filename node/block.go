@@ -14,13 +14,13 @@ type BlockedDevice struct {
 	Name string   `json:"name"`
 }
 
-// Block stops serving a device in every folder, at once and with no quorum. Other members
-// go on serving it until it is revoked. Its name is as for [FindDevice].
+// Block stops serving a device in every folder and space, at once and with no quorum. Other members
+// go on serving it until it is revoked. Its name is as for [Space.FindDevice].
 func (n *Node) Block(name string) (BlockedDevice, error) {
 	// A context that has ended gives the members as last seen, without a wait.
 	ended, end := context.WithCancel(context.Background())
 	end()
-	member, err := FindDevice(ended, n.Folders(), name)
+	member, err := findPresentDevice(ended, memberships(n.tenants()), name)
 	device := BlockedDevice{member.ID, member.Name}
 	switch {
 	case member.ID == n.ID():

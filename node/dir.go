@@ -44,7 +44,7 @@ func (o owner) syncs(dir string) bool {
 	if err != nil {
 		return !errors.Is(err, fs.ErrNotExist)
 	}
-	return slices.ContainsFunc(r.Folders, func(f folderRecord) bool { return f.Path == dir })
+	return slices.ContainsFunc(r.Spaces, func(f spaceRecord) bool { return f.Path == dir })
 }
 
 // CheckDir says why the device with that home could neither share dir nor join
@@ -56,17 +56,18 @@ func CheckDir(home, dir string) error {
 		return err
 	}
 	r, _, _ := readRecord(home) // Open reports one that is there and cannot be read.
-	_, err = checkDir(home, dir, r.Folders)
+	_, err = checkDir(home, dir, r.Spaces)
 	return err
 }
 
 // checkDir returns the real path of a directory that is one of own, or could join them.
-func checkDir(home, dir string, own []folderRecord) (string, error) {
+func checkDir(home, dir string, own []spaceRecord) (string, error) {
 	dir, err := realPath(dir)
 	if err != nil {
 		return "", err
 	}
-	if slices.ContainsFunc(own, func(r folderRecord) bool { return r.Path == dir }) {
+	own = slices.DeleteFunc(slices.Clone(own), func(r spaceRecord) bool { return r.Path == "" })
+	if slices.ContainsFunc(own, func(r spaceRecord) bool { return r.Path == dir }) {
 		return dir, nil
 	}
 	info, err := os.Stat(dir)
@@ -93,7 +94,7 @@ func checkDir(home, dir string, own []folderRecord) (string, error) {
 
 // overlap finds a folder above or below dir: one of own, even if it is not
 // mounted, or any that bears a marker.
-func overlap(dir string, own []folderRecord) (other string) {
+func overlap(dir string, own []spaceRecord) (other string) {
 	for _, r := range own {
 		if within(dir, r.Path) || within(r.Path, dir) {
 			return r.Path
@@ -117,7 +118,7 @@ func overlap(dir string, own []folderRecord) (other string) {
 }
 
 // claim marks a directory as the folder of this home that r describes.
-func (n *Node) claim(r folderRecord) error {
+func (n *Node) claim(r spaceRecord) error {
 	if err := folder.Claim(r.Path, dag.ID(r.Space)); err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/ipfs/go-datastore/namespace"
 
 	"github.com/copse-p2p/copse/node/folder"
-	"github.com/copse-p2p/copse/node/space"
 )
 
 // ErrIncomplete means that the content of some file is not to be had from any reachable member.
@@ -21,20 +20,20 @@ var ErrIncomplete = folder.ErrIncomplete
 
 // A Folder is a space whose objects are the files of a directory.
 type Folder struct {
-	Space
+	membership
 	path  string
 	files atomic.Pointer[folder.Folder] // nil while it is paused
 }
 
-func (n *Node) openFolder(net *Network, r folderRecord) (*Folder, error) {
-	s, err := n.exchange.Open(space.Config{ID: r.Space, Client: net.client, Data: n.data})
+func (n *Node) openFolder(net *Network, r spaceRecord) (*Folder, error) {
+	m, err := n.openMembership(net, r)
 	if err != nil {
 		return nil, err
 	}
-	f := &Folder{Space: Space{node: n, network: net, id: r.Space, space: s}, path: r.Path}
+	f := &Folder{membership: m, path: r.Path}
 	if !r.Paused {
 		if err := f.start(); err != nil {
-			return nil, errors.Join(err, s.Close())
+			return nil, errors.Join(err, f.space.Close())
 		}
 	}
 	n.mu.Lock()

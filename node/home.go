@@ -2,6 +2,7 @@ package node
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/x509"
 	"encoding/json"
@@ -48,14 +49,14 @@ func recoveryFile(id wire.NetworkID) string { return fmt.Sprintf("recovery-%.12s
 func DefaultHome() string { return filepath.Join(xdg.DataHome, "copse") }
 
 // A record is what a home remembers. It lies outside the datastore, which can
-// lose writes, and names a network or a folder only once that is whole on disk.
+// lose writes, and names a network or a space only once that is whole on disk.
 type record struct {
 	Format int      `json:"format"`
 	Device wire.Key `json:"device"`
 	Settings
 	Port     uint16          `json:"port,omitzero"` // stands for port 0 in a listener
 	Networks []networkRecord `json:"networks,omitzero"`
-	Folders  []folderRecord  `json:"folders,omitzero"`
+	Spaces   []spaceRecord   `json:"spaces,omitzero"`
 	Blocked  []BlockedDevice `json:"blocked,omitempty"`
 }
 
@@ -65,21 +66,26 @@ type networkRecord struct {
 	Committee string         `json:"committee,omitzero"` // its directory in the home, if it is embedded
 }
 
-type folderRecord struct {
-	Path    string         `json:"path"`
+// A spaceRecord has the path of a folder, or the label of an application's space.
+type spaceRecord struct {
+	Path    string         `json:"path,omitzero"`
+	Label   string         `json:"label,omitzero"`
 	Network wire.NetworkID `json:"network"`
 	Space   wire.SpaceID   `json:"space"`
 	Ticket  wire.Key       `json:"ticket,omitzero"` // the id of the one that this device joined by
 	Paused  bool           `json:"paused,omitzero"`
 }
 
-func (r record) folder(space wire.SpaceID) folderRecord {
-	for _, f := range r.Folders {
+// String is what errors call the space.
+func (r spaceRecord) String() string { return cmp.Or(r.Path, fmt.Sprintf("the space %q", r.Label)) }
+
+func (r record) space(space wire.SpaceID) spaceRecord {
+	for _, f := range r.Spaces {
 		if f.Space == space {
 			return f
 		}
 	}
-	return folderRecord{}
+	return spaceRecord{}
 }
 
 // A home is a device's directory. A new one reaches the disk at its first update.
@@ -87,28 +93,35 @@ type home struct {
 	dir    string
 	lock   *flock.Flock
 	signer wire.Signer
+	// isNew says that it had no key when it was opened, and madeDir that it had no directory.
+	isNew, madeDir bool
 
 	mu     sync.Mutex
 	record record
 	saved  []byte // the record as it is on disk; nil in a new home
 	closed bool
+	// unwanted has Close remove a new home that is still in no network.
+	unwanted bool
 }
 
-func openHome(dir string) (*home, error) {
+// openHome opens the home of the device that has key. With nil it is whichever device has
+// the home, or a new one.
+func openHome(dir string, key *wire.Signer) (*home, error) {
 	dir, err := realPath(dir)
 	if err != nil {
 		return nil, fmt.Errorf("home: %w", err)
 	}
 	h := &home{dir: dir, lock: flock.New(filepath.Join(dir, lockFile))}
-	if err := h.load(); err != nil {
+	if err := h.load(key); err != nil {
 		return nil, errors.Join(fmt.Errorf("home %s: %w", dir, err), h.Close())
 	}
 	return h, nil
 }
 
-func (h *home) load() (err error) {
+func (h *home) load(key *wire.Signer) (err error) {
 	if !exists(h.path(keyFile)) && !exists(h.path(recordFile)) {
-		h.signer = wire.GenerateSigner()
+		h.signer, h.isNew = *cmp.Or(key, new(wire.GenerateSigner())), true
+		h.madeDir = !exists(h.dir)
 		h.record = record{Format: homeFormat, Device: h.signer.Key()}
 		return nil
 	}
@@ -117,6 +130,9 @@ func (h *home) load() (err error) {
 	}
 	if h.signer, err = readKey(h.path(keyFile)); err != nil {
 		return fmt.Errorf("%w; restore the key, or join again from a new home", err)
+	}
+	if key != nil && key.Key() != h.signer.Key() {
+		return fmt.Errorf("it is another device's than the host's; give the host the key in %s, or use a new home", keyFile)
 	}
 	h.record, h.saved, err = readRecord(h.dir)
 	switch {
@@ -193,7 +209,7 @@ func (h *home) update(change func(*record)) error {
 		return ErrClosed
 	}
 	next := h.record
-	next.Networks, next.Folders = slices.Clone(next.Networks), slices.Clone(next.Folders)
+	next.Networks, next.Spaces = slices.Clone(next.Networks), slices.Clone(next.Spaces)
 	change(&next)
 	text, err := json.MarshalIndent(next, "", "\t")
 	if err == nil && h.saved == nil {
@@ -223,7 +239,22 @@ func (h *home) Close() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true
-	return h.lock.Close()
+	if !h.unwanted || !h.isNew || len(h.record.Networks) > 0 {
+		return h.lock.Close()
+	}
+	// In this order a crash leaves a home that opens.
+	var err error
+	for _, name := range []string{dataDir, networksDir, recordFile, keyFile} {
+		if err == nil {
+			err = os.RemoveAll(h.path(name))
+		}
+	}
+	// Windows keeps a file that is locked, and a directory stays if it holds anything else.
+	_ = os.Remove(h.path(lockFile))
+	if h.madeDir {
+		_ = os.Remove(h.dir)
+	}
+	return errors.Join(err, h.lock.Close())
 }
 
 // Keys are PKCS #8 in PEM, which any tool can read.

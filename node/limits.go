@@ -20,4 +20,7 @@ const (
 
 	// maxFolders bounds a home. Each folder has a watcher, and each network a client.
 	maxFolders = 256
+	// maxSpaces bounds the applications' spaces likewise. With the folders they fit in
+	// one gossipsub message's list of topics.
+	maxSpaces = 512
 )

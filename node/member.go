@@ -11,28 +11,39 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// FindDevice returns the one member of any of the folders that has that name, or whose
-// id starts so. A whole id is taken as it is, member or not, so no name can stand in for
-// one. With no quorum it looks among the members as last seen.
-func FindDevice(ctx context.Context, folders []*Folder, name string) (Member, error) {
-	return findDevice(folders, name, func(f *Folder) ([]Member, error) { return f.Members(ctx) })
+// FindDevice returns the one member that has that name, or whose id starts so. A whole id
+// is taken as it is, member or not, so no name can stand in for one. With no quorum it
+// looks among the members as last seen.
+func (s *membership) FindDevice(ctx context.Context, name string) (Member, error) {
+	return findPresentDevice(ctx, []*membership{s}, name)
 }
 
-// findPastDevice is [FindDevice] among former members too. It needs a quorum.
-func findPastDevice(ctx context.Context, folders []*Folder, name string) (Member, error) {
-	return findDevice(folders, name, func(f *Folder) ([]Member, error) {
-		members, err := f.network.client.Members(ctx, f.id)
-		return f.describe(members), err
+func findPresentDevice(ctx context.Context, in []*membership, name string) (Member, error) {
+	return findDevice(in, name, func(s *membership) ([]Member, error) { return s.Members(ctx) })
+}
+
+// findPastDevice looks among former members too. It needs a quorum.
+func findPastDevice(ctx context.Context, in []*membership, name string) (Member, error) {
+	return findDevice(in, name, func(s *membership) ([]Member, error) {
+		members, err := s.network.client.Members(ctx, s.id)
+		return s.describe(members), err
 	})
 }
 
-func findDevice(folders []*Folder, name string, list func(*Folder) ([]Member, error)) (Member, error) {
+func memberships(tenants []tenant) (all []*membership) {
+	for _, t := range tenants {
+		all = append(all, t.member())
+	}
+	return all
+}
+
+func findDevice(in []*membership, name string, list func(*membership) ([]Member, error)) (Member, error) {
 	var id wire.Key
 	whole := id.UnmarshalText([]byte(name)) == nil
 	var named []Member
 	var unread error
-	for _, f := range folders {
-		members, err := list(f)
+	for _, s := range in {
+		members, err := list(s)
 		unread = errors.Join(unread, err)
 		for _, m := range members {
 			if hasPrefix(m.ID, name) || m.Name == name && !whole {
@@ -53,14 +64,14 @@ func findDevice(folders []*Folder, name string, list func(*Folder) ([]Member, er
 	return Member{}, fmt.Errorf("no member is called %q, or has an id that starts with it; `copse members` lists them", name)
 }
 
-// FindDevice is the function of that name among the network's folders. The device that is
+// FindDevice is [Space.FindDevice] in all the network's folders and spaces. The device that is
 // meant may be in none of them, so a member cannot be found by a name that looks like an id.
 func (net *Network) FindDevice(ctx context.Context, name string) (Member, error) {
 	var id wire.Key
 	if id.UnmarshalText([]byte(name)) == nil {
 		return Member{ID: id}, nil
 	}
-	m, err := FindDevice(ctx, net.folders(), name)
+	m, err := findPresentDevice(ctx, memberships(net.tenants()), name)
 	if err == nil && !hasPrefix(m.ID, name) && len(name) >= minPrefix && strings.Trim(name, "0123456789abcdefABCDEF") == "" {
 		return Member{}, fmt.Errorf("%q is the name of %v, and could be the start of another device's id; give a whole id", name, m.ID)
 	}
@@ -68,13 +79,13 @@ func (net *Network) FindDevice(ctx context.Context, name string) (Member, error)
 }
 
 // SetRole changes a member's role. Only an admin may.
-func (s *Space) SetRole(ctx context.Context, device wire.Key, role Role) error {
+func (s *membership) SetRole(ctx context.Context, device wire.Key, role Role) error {
 	defer s.reread(ctx)
 	return s.network.client.SetRole(ctx, s.id, device, role)
 }
 
 // reread has this device, and so its peers, act on a decision at once. They would learn of it anyway.
-func (s *Space) reread(ctx context.Context) { _, _ = s.space.Members(ctx) }
+func (s *membership) reread(ctx context.Context) { _, _ = s.space.Members(ctx) }
 
 // RevokeOptions are the choices of [Space.Revoke].
 type RevokeOptions struct {
@@ -86,7 +97,7 @@ type RevokeOptions struct {
 
 // Revoke ends a device's role and voids its unused tickets. It returns the members that
 // it revoked, as they were, and none if the device has no role. Only an admin may.
-func (s *Space) Revoke(ctx context.Context, device wire.Key, opts RevokeOptions) ([]Member, error) {
+func (s *membership) Revoke(ctx context.Context, device wire.Key, opts RevokeOptions) ([]Member, error) {
 	c := s.network.client
 	members, err := c.Members(ctx, s.id)
 	if err != nil {
@@ -113,7 +124,7 @@ func (s *Space) Revoke(ctx context.Context, device wire.Key, opts RevokeOptions)
 	return s.describe(members), nil
 }
 
-func (s *Space) describe(members []wire.Member) []Member {
+func (s *membership) describe(members []wire.Member) []Member {
 	list := make([]Member, len(members))
 	for i, m := range members {
 		list[i] = Member{ID: m.Device, Name: m.Name, Role: m.Role.String(), Self: m.Device == s.node.ID()}

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,35 +30,118 @@ func ParseTicket(text string) (Ticket, error) { return wire.ParseTicket(text) }
 // DefaultTicketLifetime is how long a ticket usually waits to be used.
 const DefaultTicketLifetime = 7 * 24 * time.Hour
 
-// A Space is the set of objects that its members share.
-type Space struct {
+// A Key is a device's or a replica's public key, and its identity.
+type Key = wire.Key
+
+// A SpaceID names a space on every device.
+type SpaceID = wire.SpaceID
+
+// A NetworkID names a network through all its committees.
+type NetworkID = wire.NetworkID
+
+// A membership is this device's part in one space, whatever the space holds.
+type membership struct {
 	node    *Node
 	network *Network
-	id      wire.SpaceID
+	id      SpaceID
 	space   *space.Space
+	title   string // what errors call it
+	label   string // empty in a folder
 }
 
+// A tenant is a [Folder] or a [Space]: what lives in a membership.
+type tenant interface {
+	member() *membership
+	// close stops it, and takes it off the node's lists.
+	close() error
+	// detach follows close when the stored history can no longer be trusted to be all that
+	// this device had: it was restored from a backup.
+	detach() error
+	// startOver closes it and drops its history, for a network that may have less. What it
+	// holds now is merged with that network's.
+	startOver() error
+}
+
+func (s *membership) member() *membership { return s }
+
+func (n *Node) openMembership(net *Network, r spaceRecord) (membership, error) {
+	s, err := n.exchange.Open(space.Config{ID: r.Space, Client: net.client, Data: n.data, Application: r.Path == ""})
+	return membership{node: n, network: net, id: r.Space, space: s, title: r.String(), label: r.Label}, err
+}
+
+// openTenant starts a folder or a space in the network that the home records for it.
+func (n *Node) openTenant(id SpaceID) (err error) {
+	r := n.home.read().space(id)
+	switch net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == r.Network }); {
+	case net == nil:
+		return fmt.Errorf("%s is damaged: it lacks the network of %v", n.home.path(recordFile), r)
+	case r.Path == "":
+		_, err = n.openSpace(net, r)
+	default:
+		_, err = n.openFolder(net, r)
+	}
+	if err != nil {
+		return fmt.Errorf("open %v: %w", r, err)
+	}
+	return nil
+}
+
+func (n *Node) tenants() (all []tenant) {
+	for _, f := range n.Folders() {
+		all = append(all, f)
+	}
+	for _, s := range n.Spaces() {
+		all = append(all, s)
+	}
+	return all
+}
+
+func (n *Node) findTenant(id SpaceID) tenant {
+	for _, t := range n.tenants() {
+		if t.member().id == id {
+			return t
+		}
+	}
+	return nil
+}
+
+func (net *Network) tenants() []tenant {
+	return slices.DeleteFunc(net.node.tenants(), func(t tenant) bool { return t.member().network != net })
+}
+
+// online reports whether the committee answered the last call of any of the network's spaces.
+func (net *Network) online() bool {
+	return slices.ContainsFunc(net.tenants(), func(t tenant) bool {
+		s := t.member().space.Status()
+		return s.Offline == nil && s.Role != wire.NoRole
+	})
+}
+
+// Network is the network whose committee governs the space.
+func (s *membership) Network() *Network { return s.network }
+
 // ID names the space on every device.
-func (s *Space) ID() wire.SpaceID { return s.id }
+func (s *membership) ID() SpaceID { return s.id }
 
 // Invite issues a ticket, which works once. Only an admin may.
-func (s *Space) Invite(ctx context.Context, role Role, lifetime time.Duration) (Ticket, error) {
+func (s *membership) Invite(ctx context.Context, role Role, lifetime time.Duration) (Ticket, error) {
 	ticket, err := s.network.client.Invite(ctx, s.id, role, lifetime)
 	if err != nil {
 		return Ticket{}, fmt.Errorf("invite: %w", err)
 	}
+	ticket.Application = s.label != ""
 	return ticket, nil
 }
 
 // An Invitation is a ticket that can still be used, without its secret.
 type Invitation struct {
-	ID      wire.Key  `json:"id"`
+	ID      Key       `json:"id"`
 	Role    string    `json:"role"`
 	Expires time.Time `json:"expires"`
 }
 
 // Invitations lists the tickets that can still be used.
-func (s *Space) Invitations(ctx context.Context) ([]Invitation, error) {
+func (s *membership) Invitations(ctx context.Context) ([]Invitation, error) {
 	open, err := s.network.client.Invites(ctx, s.id)
 	if err != nil {
 		return nil, fmt.Errorf("list the tickets: %w", err)
@@ -70,7 +154,7 @@ func (s *Space) Invitations(ctx context.Context) ([]Invitation, error) {
 }
 
 // CancelInvitation voids the one unused ticket whose id starts with prefix, and describes it.
-func (s *Space) CancelInvitation(ctx context.Context, prefix string) (Invitation, error) {
+func (s *membership) CancelInvitation(ctx context.Context, prefix string) (Invitation, error) {
 	open, err := s.Invitations(ctx)
 	if err != nil {
 		return Invitation{}, err
@@ -94,11 +178,11 @@ func hasPrefix(id wire.Key, text string) bool {
 
 // A Member is a device with a role in a space.
 type Member struct {
-	ID     wire.Key `json:"id"`
-	Name   string   `json:"name"`
-	Role   string   `json:"role"`
-	Self   bool     `json:"self"`
-	Online bool     `json:"online"`
+	ID     Key    `json:"id"`
+	Name   string `json:"name"`
+	Role   string `json:"role"`
+	Self   bool   `json:"self"`
+	Online bool   `json:"online"`
 	// LastSeen is nil if this device has never been in touch with that one.
 	LastSeen *time.Time `json:"last_seen"`
 	// Behind counts the changes that the member is not known to hold.
@@ -107,7 +191,7 @@ type Member struct {
 
 // Members makes a certified read of the membership. If that fails, it returns
 // the list that this device remembers along with the error.
-func (s *Space) Members(ctx context.Context) ([]Member, error) {
+func (s *membership) Members(ctx context.Context) ([]Member, error) {
 	members, err := s.space.Members(ctx)
 	list := []Member{}
 	for _, m := range members {

@@ -79,10 +79,6 @@ func (n *Node) allNetworks() []*Network {
 	return slices.Clone(n.networks)
 }
 
-func (net *Network) folders() []*Folder {
-	return slices.DeleteFunc(net.node.Folders(), func(f *Folder) bool { return f.network != net })
-}
-
 // keep records a network in the home, with the addresses that it has now.
 func (n *Node) keep(net *Network) error {
 	now := networkRecord{ID: net.client.Network(), Token: wire.FormatText(net.client.Token()), Committee: net.committeeDir}

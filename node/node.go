@@ -1,20 +1,9 @@
-// Package node is a running Copse peer, and the API that applications and the
-// copse command share.
-//
-// A node is one device: one key, kept in a directory called its home, with any
-// number of networks and folders. [Open] brings back all that the home holds,
-// online or not, and the folders sync by themselves until [Node.Close].
-//
-// One process at a time holds a home. Every method is safe for concurrent use.
-// A call that refuses its input has changed nothing, and one that a crash cut
-// short can be repeated.
 package node
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"sync"
@@ -25,28 +14,6 @@ import (
 	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/node/store"
-	"github.com/copse-p2p/copse/protocol/wire"
-)
-
-// The causes that callers tell apart, with errors.Is.
-var (
-	// ErrRefused is the authority's refusal of a request.
-	ErrRefused = client.ErrRefused
-	// ErrNoQuorum means that the committee gave no certified answer in time.
-	ErrNoQuorum = client.ErrNoQuorum
-	// ErrUnavailable means that no reachable member has the data, or that too
-	// few have taken a copy.
-	ErrUnavailable = space.ErrUnavailable
-	// ErrQuarantined means that a signer has lost its journal, and must not be started again.
-	ErrQuarantined = replica.ErrQuarantined
-	// ErrLocked means that another process holds the home.
-	ErrLocked = errors.New("another copse is using it")
-	// ErrNotShared means that a path lies in none of the node's folders.
-	ErrNotShared = errors.New("not in a shared folder")
-	// ErrPaused means that a folder's files are left alone until [Folder.Resume].
-	ErrPaused = errors.New("the folder is paused; go on with `copse resume`")
-	// ErrClosed means that the node has been closed.
-	ErrClosed = errors.New("the node is closed")
 )
 
 // Config says which node to open. Its zero value is the user's own.
@@ -55,6 +22,10 @@ type Config struct {
 	Home string
 	// Settings replace the remembered ones, where they are not zero.
 	Settings
+	// Host is the application's own libp2p host, for the node to use in place of making one.
+	// Its key must be Ed25519. That is the device's key, so a new home keeps a copy of it.
+	// [Node.Close] takes the node's protocols off the host and leaves it open.
+	Host host.Host
 	// Accept is the token or ticket that [Node.Accept] is about to be given. It lets
 	// a home open although its record of that network is lost.
 	Accept string
@@ -88,6 +59,7 @@ type Node struct {
 	mu       sync.Mutex
 	networks []*Network
 	folders  []*Folder
+	spaces   []*Space
 }
 
 // Open starts the node. It waits for no other device.
@@ -103,18 +75,25 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 }
 
 func (n *Node) open(ctx context.Context, cfg Config) (err error) {
-	if n.home, err = openHome(cmp.Or(cfg.Home, DefaultHome())); err != nil {
+	key, err := cfg.hostKey()
+	if err != nil {
+		return err
+	}
+	if n.home, err = openHome(cmp.Or(cfg.Home, DefaultHome()), key); err != nil {
 		return err
 	}
 	n.parts = append(n.parts, n.home)
 
 	// Listening comes before any write, so that a port in use changes nothing.
-	settings := cfg.over(n.home.read().Settings)
-	var port uint16
-	if n.host, port, err = settings.listen(n.home.signer, n.home.read().Port); err != nil {
+	settings, port := cfg.over(n.home.read().Settings), n.home.read().Port
+	if cfg.Host != nil {
+		err = n.borrow(cfg.Host, settings)
+	} else if n.host, port, err = settings.listen(n.home.signer, port); err == nil {
+		n.parts = append(n.parts, n.host)
+	}
+	if err != nil {
 		return err
 	}
-	n.parts = append(n.parts, n.host)
 	if on(settings.MDNS) {
 		if err := n.startMDNS(); err != nil {
 			return err
@@ -150,16 +129,12 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 	}
 	n.exchange.SetRates(given(settings.MaxUpload), given(settings.MaxDownload))
 	n.enforce(n.home.read().Blocked)
-	for _, r := range n.home.read().Folders {
+	for _, r := range n.home.read().Spaces {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == r.Network })
-		if net == nil {
-			return fmt.Errorf("%s is damaged: it lacks the network of %s", n.home.path(recordFile), r.Path)
-		}
-		if _, err := n.openFolder(net, r); err != nil {
-			return fmt.Errorf("open %s: %w", r.Path, err)
+		if err := n.openTenant(r.Space); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -168,13 +143,22 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 // Close stops the node, and waits until it has let go of the home.
 func (n *Node) Close() error { return n.close() }
 
+// CloseUnused is [Node.Close] after a first call that was refused. If [Open] made the home
+// and it is still in no network, it also removes it, with a key that nobody has a use for.
+func (n *Node) CloseUnused() error {
+	n.home.mu.Lock()
+	n.home.unwanted = true
+	n.home.mu.Unlock()
+	return n.Close()
+}
+
 func (n *Node) closeParts() error {
 	n.end()
 	n.tending.Wait()
 	n.changing <- struct{}{}
 	var errs []error
-	for _, f := range n.Folders() {
-		errs = append(errs, f.close())
+	for _, t := range n.tenants() {
+		errs = append(errs, t.close())
 	}
 	if n.exchange != nil {
 		errs = append(errs, n.exchange.Close())
@@ -202,7 +186,7 @@ func change[T any](ctx context.Context, n *Node, step func(context.Context) (T, 
 }
 
 // ID is the device's public key.
-func (n *Node) ID() wire.Key { return n.home.signer.Key() }
+func (n *Node) ID() Key { return n.home.signer.Key() }
 
 // Home is the absolute path of the node's home.
 func (n *Node) Home() string { return n.home.dir }

@@ -19,7 +19,7 @@ func (f *Folder) Resume(ctx context.Context) error { return f.setPaused(ctx, fal
 
 func (f *Folder) setPaused(ctx context.Context, paused bool) error {
 	return f.change(ctx, func(context.Context) error {
-		r := f.node.home.read().folder(f.id)
+		r := f.node.home.read().space(f.id)
 		r.Paused = paused
 		if err := f.node.remember(f.network, r, f.node.home.read().Name); err != nil {
 			return err
@@ -34,26 +34,31 @@ func (f *Folder) setPaused(ctx context.Context, paused bool) error {
 	})
 }
 
-// change is the function of that name, for a folder that the node must still have.
-func (f *Folder) change(ctx context.Context, step func(context.Context) error) error {
-	_, err := change(ctx, f.node, func(ctx context.Context) (*Folder, error) {
-		if !slices.Contains(f.node.Folders(), f) {
-			return nil, fmt.Errorf("%s is %w any more", f.path, ErrNotShared)
+// change is the function of that name, for a folder or a space that the node must still have.
+func (s *membership) change(ctx context.Context, step func(context.Context) error) error {
+	_, err := change(ctx, s.node, func(ctx context.Context) (*membership, error) {
+		switch {
+		case slices.Contains(memberships(s.node.tenants()), s):
+			return s, step(ctx)
+		case s.label == "":
+			return nil, fmt.Errorf("%s is %w any more", s.title, ErrNotShared)
 		}
-		return f, step(ctx)
+		return nil, fmt.Errorf("%s: %w", s.title, ErrClosed)
 	})
 	return err
 }
 
 // Leave gives up the device's role, and makes the folder a plain directory with the
 // files that it has. The last admin cannot leave; see [Folder.Forget].
-func (f *Folder) Leave(ctx context.Context) error {
-	return f.change(ctx, func(ctx context.Context) error {
-		if err := f.network.client.Leave(ctx, f.id); err != nil {
-			return fmt.Errorf("leave %s: %w", f.path, err)
+func (f *Folder) Leave(ctx context.Context) error { return f.leave(ctx, f.forget) }
+
+func (s *membership) leave(ctx context.Context, forget func() error) error {
+	return s.change(ctx, func(ctx context.Context) error {
+		if err := s.network.client.Leave(ctx, s.id); err != nil {
+			return fmt.Errorf("leave %s: %w", s.title, err)
 		}
-		f.reread(ctx)
-		return f.forget()
+		s.reread(ctx)
+		return forget()
 	})
 }
 
@@ -62,12 +67,16 @@ func (f *Folder) Forget(ctx context.Context) error {
 	return f.change(ctx, func(context.Context) error { return f.forget() })
 }
 
-// forget keeps the space's changes in the datastore. Without its own feed, a device
+// unrecord keeps the space's changes in the datastore. Without its own feed, a device
 // that joined again would look like one restored from a backup.
-func (f *Folder) forget() error {
-	err := f.node.home.update(func(r *record) {
-		r.Folders = slices.DeleteFunc(r.Folders, func(r folderRecord) bool { return r.Space == f.id })
+func (s *membership) unrecord() error {
+	return s.node.home.update(func(r *record) {
+		r.Spaces = slices.DeleteFunc(r.Spaces, func(r spaceRecord) bool { return r.Space == s.id })
 	})
+}
+
+func (f *Folder) forget() error {
+	err := f.unrecord()
 	if err != nil {
 		return err
 	}

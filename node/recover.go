@@ -37,8 +37,9 @@ func (n *Node) relayHandover(id wire.NetworkID, ending wire.Epoch) (wire.Handove
 }
 
 // Recover declares a new network in place of the lost one whose recovery key is in keyFile. This
-// device is its admin, and its folders move there with their history. No other right survives: each
-// member needs a new ticket for each folder, which it gives to [Node.Accept].
+// device is its admin, and its folders and spaces move there with their history. No other right survives: each
+// member needs a new ticket for each, which it gives to [Node.Accept]. Both calls close the [Folder] and
+// [Space] values that they move, so ask the node for them again.
 //
 // Without cards the committee is embedded. With them, the folders are offline until those replicas
 // run with the new network's token.
@@ -56,22 +57,23 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]
 			return nil, fmt.Errorf("network %.12s has been recovered already; a second declaration would stop its members", lost.client.Network())
 		}
 
-		folders := slices.DeleteFunc(n.Folders(), func(f *Folder) bool { return f.network != lost })
+		tenants := lost.tenants()
 		begun := n.findNetwork(func(t wire.Token) bool {
 			return t.Governance.Admin == n.ID() && t.Governance.Recovered != nil && t.Governance.Recovered.Lost == lost.client.Network()
 		})
-		if begun != nil && len(folders) == 0 { // A crash came after its folders had moved.
+		if begun != nil && len(tenants) == 0 { // A crash came after its spaces had moved.
 			return begun, n.supersede(ctx, lost, begun)
 		}
 		var spaces []wire.Import
-		for _, f := range folders {
-			defer func() { err = errors.Join(err, n.reopen(f.id)) }()
-			closed := f.close()
-			feeds, err := f.space.Export()
+		for _, t := range tenants {
+			s := t.member()
+			defer func() { err = errors.Join(err, n.openTenant(s.id)) }()
+			closed := t.close()
+			feeds, err := s.space.Export()
 			if err = errors.Join(closed, err); err != nil {
-				return nil, fmt.Errorf("recover %s: %w", f.path, err)
+				return nil, fmt.Errorf("recover %s: %w", s.title, err)
 			}
-			spaces = append(spaces, wire.Import{Space: f.id, DeviceName: n.home.read().deviceName(), Feeds: feeds})
+			spaces = append(spaces, wire.Import{Space: s.id, DeviceName: n.home.read().deviceName(), Feeds: feeds})
 		}
 		imports, err := wire.ChainImports(spaces)
 		if err != nil {
@@ -84,8 +86,8 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]
 
 		// Until this write nobody has seen the declaration, so a crash leaves room for another.
 		err = n.home.update(func(r *record) {
-			for i := range r.Folders {
-				if f := &r.Folders[i]; f.Network == lost.client.Network() {
+			for i := range r.Spaces {
+				if f := &r.Spaces[i]; f.Network == lost.client.Network() {
 					f.Network, f.Ticket = net.client.Network(), wire.Key{}
 				}
 			}
@@ -112,12 +114,10 @@ func (n *Node) abandonFork(token wire.Token) (_ *Network, err error) {
 	if !old.client.Knows(wire.ID(token.Descriptor)) {
 		return nil, client.ErrForked
 	}
-	for _, f := range n.Folders() {
-		if f.network == old {
-			defer func() { err = errors.Join(err, n.reopen(f.id)) }()
-			if err := n.startOver(f); err != nil {
-				return nil, err
-			}
+	for _, t := range old.tenants() {
+		defer func() { err = errors.Join(err, n.openTenant(t.member().id)) }()
+		if err := t.startOver(); err != nil {
+			return nil, err
 		}
 	}
 	net, err := n.replaceNetwork(old, token, true)
@@ -127,30 +127,31 @@ func (n *Node) abandonFork(token wire.Token) (_ *Network, err error) {
 	return net, err
 }
 
-// startOver closes a folder, and forgets all of it but its files.
-func (n *Node) startOver(f *Folder) error {
+// startOver forgets all of the folder but its files.
+func (f *Folder) startOver() error {
 	err := f.close()
-	if err == nil && !f.gone() {
-		err = n.claim(n.home.read().folder(f.id))
+	if err == nil {
+		err = f.detach()
 	}
 	if err == nil {
-		err = space.Discard(n.data, f.id)
+		err = space.Discard(f.node.data, f.id)
 	}
 	return err
 }
 
-// reopen starts a closed folder in the network that the home now records for it.
-func (n *Node) reopen(id wire.SpaceID) error {
-	r := n.home.read().folder(id)
-	_, err := n.openFolder(n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == r.Network }), r)
-	return err
+// startOver keeps the changes, to publish those that the next network turns out to lack.
+func (s *Space) startOver() error {
+	if err := s.close(); err != nil {
+		return err
+	}
+	return s.space.Carry()
 }
 
 // disband stops for good the embedded committee of a network that has been replaced, once none of
 // this device's folders is in it. Its files stay.
 func (n *Node) disband(lost *Network) error {
 	id := lost.client.Network()
-	if lost.committeeDir == "" || slices.ContainsFunc(n.home.read().Folders, func(f folderRecord) bool { return f.Network == id }) {
+	if lost.committeeDir == "" || slices.ContainsFunc(n.home.read().Spaces, func(f spaceRecord) bool { return f.Network == id }) {
 		return nil
 	}
 	_, err := n.replaceNetwork(lost, lost.client.Token(), false)
@@ -195,11 +196,12 @@ func (n *Node) acceptRecovery(ctx context.Context, net *Network, ticket *Ticket)
 		return err
 	}
 	// The recovery key has a say in the lost network's spaces only.
-	r := n.home.read().folder(ticket.Space)
-	if r.Path != "" && r.Network != lost.client.Network() || space.CheckNetwork(n.data, ticket.Space, lost.client.Network()) != nil {
+	r := n.home.read().space(ticket.Space)
+	t := n.findTenant(ticket.Space)
+	if t != nil && r.Network != lost.client.Network() || space.CheckNetwork(n.data, ticket.Space, lost.client.Network()) != nil {
 		return nil
 	}
-	if r.Path == "" { // It was left, and may be joined again.
+	if t == nil { // It was left, and may be joined again.
 		return space.Discard(n.data, ticket.Space)
 	}
 
@@ -207,9 +209,8 @@ func (n *Node) acceptRecovery(ctx context.Context, net *Network, ticket *Ticket)
 	if _, err := net.client.Join(ctx, *ticket, n.home.read().deviceName()); err != nil {
 		return err
 	}
-	f := n.findFolder(func(f *Folder) bool { return f.id == r.Space })
-	defer func() { err = errors.Join(err, n.reopen(r.Space)) }()
-	err = n.startOver(f)
+	defer func() { err = errors.Join(err, n.openTenant(r.Space)) }()
+	err = t.startOver()
 	if r.Ticket = ticket.ID(); err == nil {
 		err = n.remember(net, r, name)
 	}

@@ -15,41 +15,43 @@ type Revocation struct {
 	Warnings []string `json:"warnings"`
 }
 
-// A Right is what one device held: a role in a folder, or a grant.
+// A Right is what one device held: a role in a folder or a space, or a grant.
 type Right struct {
 	ID     wire.Key `json:"id"`
 	Name   string   `json:"name"`
 	Role   string   `json:"role,omitzero"`
 	Folder string   `json:"folder,omitzero"`
+	Space  string   `json:"space,omitzero"` // its label
 	Grant  *Access  `json:"grant,omitzero"`
 }
 
-// RevokeNamed is [Space.Revoke] for a device that is named as for [FindDevice]. A cascade
+// RevokeNamed is [Space.Revoke] for a device that is named as for [Space.FindDevice]. A cascade
 // may start from a former member, or a device could save its own by leaving.
-func (f *Folder) RevokeNamed(ctx context.Context, name string, opts RevokeOptions) (Revocation, error) {
-	find := FindDevice
+func (s *membership) RevokeNamed(ctx context.Context, name string, opts RevokeOptions) (Revocation, error) {
+	find := findPresentDevice
 	if opts.Cascade {
 		find = findPastDevice
 	}
 	var r Revocation
-	device, err := find(ctx, []*Folder{f}, name)
+	device, err := find(ctx, []*membership{s}, name)
 	if err == nil {
-		err = r.addRoles(ctx, f, device, opts)
+		err = r.addRoles(ctx, s, device, opts)
 	}
 	return r, r.outcome(name, err)
 }
 
-// RevokeEverywhere is [Folder.RevokeNamed] in every folder, for a device that is lost. It also
+// RevokeEverywhere is [Folder.RevokeNamed] in every folder and space, for a device that is lost. It also
 // ends the grants of all whom it revokes: a network admin's could replace the committee, and so
 // regain the rest. A folder or a network that fails does not keep it from the others.
 func (n *Node) RevokeEverywhere(ctx context.Context, name string, opts RevokeOptions) (Revocation, error) {
 	var r Revocation
-	device, err := findPastDevice(ctx, n.Folders(), name)
+	all := memberships(n.tenants())
+	device, err := findPastDevice(ctx, all, name)
 	if err != nil {
 		return r, err
 	}
-	for _, f := range n.Folders() {
-		err = errors.Join(err, r.addRoles(ctx, f, device, opts))
+	for _, s := range all {
+		err = errors.Join(err, r.addRoles(ctx, s, device, opts))
 	}
 	names := map[wire.Key]string{device.ID: device.Name}
 	for _, revoked := range r.Revoked {
@@ -78,13 +80,13 @@ func (r *Revocation) outcome(name string, err error) error {
 	return err
 }
 
-func (r *Revocation) addRoles(ctx context.Context, f *Folder, device Member, opts RevokeOptions) error {
-	members, err := f.Revoke(ctx, device.ID, opts)
+func (r *Revocation) addRoles(ctx context.Context, s *membership, device Member, opts RevokeOptions) error {
+	members, err := s.Revoke(ctx, device.ID, opts)
 	if err != nil {
-		return fmt.Errorf("revoke in %s: %w", f.path, err)
+		return fmt.Errorf("revoke in %s: %w", s.title, err)
 	}
 	for _, m := range members {
-		r.Revoked = append(r.Revoked, Right{ID: m.ID, Name: m.Name, Role: m.Role, Folder: f.path})
+		r.Revoked = append(r.Revoked, Right{ID: m.ID, Name: m.Name, Role: m.Role, Folder: s.node.home.read().space(s.id).Path, Space: s.label})
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// ShareOptions are the choices of [Node.Share]. The zero value suits a first folder.
+// ShareOptions are the choices of [Node.Share] and [Node.CreateSpace]. The zero value suits a first one.
 type ShareOptions struct {
 	// Name replaces the device's name, and is remembered.
 	Name string `json:"name"`
@@ -27,7 +27,7 @@ type ShareOptions struct {
 // that, and if it is one that has been moved, it follows it there. The files are
 // read in the background; [Folder.Sync] waits for them.
 func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folder, error) {
-	return change(ctx, n, func(ctx context.Context) (_ *Folder, err error) {
+	return change(ctx, n, func(ctx context.Context) (*Folder, error) {
 		settings, dir, err := n.prepare(opts.Name, dir)
 		if err != nil {
 			return nil, err
@@ -41,27 +41,35 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 				return had, nil
 			}
 			// It keeps its marker, and so its index: what was done in it since is recorded as usual.
-			r := folderRecord{Path: dir, Space: had.id, Ticket: n.home.read().folder(had.id).Ticket}
+			r := spaceRecord{Path: dir, Space: had.id, Ticket: n.home.read().space(had.id).Ticket}
 			if _, marked := folder.Find(dir); !marked || readOwner(dir).Home != n.home.dir {
 				return n.addFolder(had.network, r, settings.Name)
 			}
 			return n.replaceFolder(had.network, r, settings.Name)
 		}
 
-		net, err := n.chooseNetwork(ctx, opts.Network)
+		r, net, err := n.create(ctx, spaceRecord{Path: dir}, opts.Network, settings)
 		if err != nil {
 			return nil, err
 		}
-		defer func() { err = errors.Join(err, n.release(net)) }()
-		id, err := net.client.CreateSpace(ctx, settings.deviceName())
-		if err != nil {
-			return nil, fmt.Errorf("share %s: %w", dir, err)
-		}
-		return n.addFolder(net, folderRecord{Path: dir, Space: id}, settings.Name)
+		return n.addFolder(net, r, settings.Name)
 	})
 }
 
-// JoinOptions are the choices of [Node.Join].
+// create has the authority make a space, and completes its record.
+func (n *Node) create(ctx context.Context, r spaceRecord, network string, settings Settings) (_ spaceRecord, _ *Network, err error) {
+	net, err := n.chooseNetwork(ctx, network)
+	if err != nil {
+		return r, nil, err
+	}
+	defer func() { err = errors.Join(err, n.release(net)) }()
+	if r.Space, err = net.client.CreateSpace(ctx, settings.deviceName()); err != nil {
+		return r, nil, fmt.Errorf("share %v: %w", r, err)
+	}
+	return r, net, n.keep(net)
+}
+
+// JoinOptions are the choices of [Node.Join] and [Node.JoinSpace].
 type JoinOptions struct {
 	// Name replaces the device's name, and is remembered.
 	Name string `json:"name"`
@@ -72,10 +80,13 @@ type JoinOptions struct {
 // may give it again: to resume, or to fetch afresh a folder whose directory is gone.
 // The files arrive in the background; [Folder.Sync] waits for them.
 func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOptions) (*Folder, error) {
-	return change(ctx, n, func(ctx context.Context) (_ *Folder, err error) {
+	return change(ctx, n, func(ctx context.Context) (*Folder, error) {
 		settings, dir, err := n.prepare(opts.Name, dir)
 		if err != nil {
 			return nil, err
+		}
+		if ticket.Application || n.home.read().space(ticket.Space).Label != "" {
+			return nil, fmt.Errorf("%w: it is for an application's space, and not a folder; give it to that application", ErrWrongTicket)
 		}
 		if n.findFolder(func(f *Folder) bool { return f.path == dir && f.id != ticket.Space }) != nil {
 			return nil, fmt.Errorf("%s is another shared folder than the ticket's; choose a new directory", dir)
@@ -85,35 +96,44 @@ func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOpt
 		case had == nil:
 		case had.path != dir:
 			return nil, fmt.Errorf("this device already has the ticket's folder, at %s", had.path)
-		case n.home.read().folder(had.id).Ticket == ticket.ID():
+		case n.home.read().space(had.id).Ticket == ticket.ID():
 			return had, nil // This needs no quorum.
 		}
 
-		token, err := n.tokenOf(ctx, ticket)
+		net, err := n.redeem(ctx, ticket, settings)
 		if err != nil {
 			return nil, fmt.Errorf("join: %w", err)
 		}
-		if had != nil && had.network.client.Network() != token.Descriptor.Network {
-			return nil, fmt.Errorf("join: %w", space.ErrOtherNetwork)
-		}
-		if err := space.CheckNetwork(n.data, ticket.Space, token.Descriptor.Network); err != nil {
-			return nil, fmt.Errorf("join: %w", err)
-		}
-		net, err := n.networkOf(ctx, token)
-		if err != nil {
-			return nil, err
-		}
-		defer func() { err = errors.Join(err, n.release(net)) }()
-		if _, err := net.client.Join(ctx, ticket, settings.deviceName()); err != nil {
-			return nil, fmt.Errorf("join: %w", err)
-		}
-		r := folderRecord{Path: dir, Space: ticket.Space, Ticket: ticket.ID()}
+		r := spaceRecord{Path: dir, Space: ticket.Space, Ticket: ticket.ID()}
 		if had != nil { // It has a new grant, and goes on where it was.
 			_, err := had.Members(ctx)
 			return had, errors.Join(err, n.remember(net, r, settings.Name))
 		}
 		return n.addFolder(net, r, settings.Name)
 	})
+}
+
+// redeem has the authority give this device a ticket's role.
+func (n *Node) redeem(ctx context.Context, ticket Ticket, settings Settings) (_ *Network, err error) {
+	token, err := n.tokenOf(ctx, ticket)
+	if err != nil {
+		return nil, err
+	}
+	if had := n.findTenant(ticket.Space); had != nil && had.member().network.client.Network() != token.Descriptor.Network {
+		return nil, space.ErrOtherNetwork
+	}
+	if err := space.CheckNetwork(n.data, ticket.Space, token.Descriptor.Network); err != nil {
+		return nil, err
+	}
+	net, err := n.networkOf(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, n.release(net)) }()
+	if _, err := net.client.Join(ctx, ticket, settings.deviceName()); err != nil {
+		return nil, err
+	}
+	return net, n.keep(net)
 }
 
 // tokenOf asks a ticket's addresses for its network's token, unless that network is embedded here.
@@ -127,26 +147,31 @@ func (n *Node) tokenOf(ctx context.Context, ticket Ticket) (wire.Token, error) {
 
 // prepare checks what Share and Join are given, before the authority is asked.
 func (n *Node) prepare(name, dir string) (Settings, string, error) {
-	r := n.home.read()
-	r.Name = cmp.Or(name, r.Name)
-	if err := r.Check(); err != nil {
-		return Settings{}, "", err
+	settings, err := n.renamed(name)
+	if err == nil {
+		dir, err = checkDir(n.home.dir, dir, n.home.read().Spaces)
 	}
-	dir, err := checkDir(n.home.dir, dir, r.Folders)
-	return r.Settings, dir, err
+	return settings, dir, err
+}
+
+// renamed returns the settings as they would be with the device so named.
+func (n *Node) renamed(name string) (Settings, error) {
+	settings := n.home.read().Settings
+	settings.Name = cmp.Or(name, settings.Name)
+	return settings, settings.Check()
 }
 
 // addFolder starts a folder, in place of any that the space had. The directory is
 // marked before it is recorded, so a recorded folder without its marker is one
 // that has gone away, and no start marks it again.
-func (n *Node) addFolder(net *Network, r folderRecord, name string) (*Folder, error) {
+func (n *Node) addFolder(net *Network, r spaceRecord, name string) (*Folder, error) {
 	if err := n.claim(r); err != nil {
 		return nil, err
 	}
 	return n.replaceFolder(net, r, name)
 }
 
-func (n *Node) replaceFolder(net *Network, r folderRecord, name string) (*Folder, error) {
+func (n *Node) replaceFolder(net *Network, r spaceRecord, name string) (*Folder, error) {
 	if err := n.remember(net, r, name); err != nil {
 		return nil, err
 	}
@@ -158,13 +183,10 @@ func (n *Node) replaceFolder(net *Network, r folderRecord, name string) (*Folder
 	return n.openFolder(net, r)
 }
 
-func (n *Node) remember(net *Network, r folderRecord, name string) error {
-	if err := n.keep(net); err != nil {
-		return err
-	}
+func (n *Node) remember(net *Network, r spaceRecord, name string) error {
 	r.Network = net.client.Network()
 	return n.home.update(func(home *record) {
 		home.Name = name
-		home.Folders = put(home.Folders, r, func(old folderRecord) bool { return old.Space == r.Space })
+		home.Spaces = put(home.Spaces, r, func(old spaceRecord) bool { return old.Space == r.Space })
 	})
 }

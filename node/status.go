@@ -1,13 +1,10 @@
 package node
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 
 	ma "github.com/multiformats/go-multiaddr"
 
-	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/node/folder"
 	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -18,6 +15,7 @@ type Status struct {
 	Device   DeviceStatus    `json:"device"`
 	Networks []NetworkStatus `json:"networks"`
 	Folders  []FolderStatus  `json:"folders"`
+	Spaces   []SpaceStatus   `json:"spaces"`
 	Blocked  []BlockedDevice `json:"blocked"`
 	// Warnings are risks to the data or to access, each with its remedy.
 	Warnings []string `json:"warnings"`
@@ -43,10 +41,10 @@ type NetworkStatus struct {
 	RecoveryKey string `json:"recovery_key,omitzero"`
 }
 
-// A State sums up a folder.
+// A State sums up a folder or a space.
 type State string
 
-// The states of a folder.
+// The states.
 const (
 	Synced  State = "synced"  // It holds every change that it knows to be certified.
 	Syncing State = "syncing" // It is reading, publishing, fetching or writing.
@@ -92,18 +90,18 @@ func (n *Node) Status() Status {
 	settings := n.home.read().Settings
 	s := Status{
 		Device:   DeviceStatus{ID: n.ID(), Name: settings.deviceName(), Home: n.home.dir, Addresses: n.host.Addrs(), Settings: settings},
-		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Warnings: []string{},
+		Networks: []NetworkStatus{}, Folders: []FolderStatus{}, Spaces: []SpaceStatus{}, Warnings: []string{},
 		Blocked: append([]BlockedDevice{}, n.home.read().Blocked...),
 	}
 	for _, net := range n.allNetworks() {
-		if net.client.Status().Replaced && n.findFolder(func(f *Folder) bool { return f.network == net }) == nil {
+		if net.client.Status().Replaced && len(net.tenants()) == 0 {
 			continue
 		}
 		status := net.Status()
 		if status.RecoveryKey != "" {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("the recovery key would be lost with this device: move %s somewhere safe", status.RecoveryKey))
 		}
-		if net.client.Status().Outstanding && !slices.ContainsFunc(net.folders(), (*Folder).online) {
+		if net.client.Status().Outstanding && !net.online() {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("a request to network %.12s has no outcome yet: the daemon sends it again once there is a quorum", status.ID))
 		}
 		if net.committee != nil {
@@ -121,6 +119,13 @@ func (n *Node) Status() Status {
 			s.Warnings = append(s.Warnings, f.path+": "+warning)
 		}
 		s.Folders = append(s.Folders, status)
+	}
+	for _, space := range n.Spaces() {
+		status := space.Status()
+		for _, warning := range status.Warnings {
+			s.Warnings = append(s.Warnings, space.title+": "+warning)
+		}
+		s.Spaces = append(s.Spaces, status)
 	}
 	return s
 }
@@ -156,29 +161,18 @@ func (f *Folder) Status() FolderStatus {
 		s.Problems = append(s.Problems, Problem{p.Path, p.Cause})
 	}
 
-	switch {
-	case errors.Is(feeds.Stopped, client.ErrRevoked):
-		s.State, s.Cause = Revoked, feeds.Stopped.Error()
+	switch s.State, s.Cause = stateOf(feeds, caughtUp && !files.Busy && files.BytesRemaining == 0); {
+	case s.State == Revoked:
 	case running == nil:
-		s.State = Paused
-	case feeds.Stopped != nil:
-		s.State, s.Cause = Stopped, feeds.Stopped.Error()
-	case files.Stopped != nil:
+		s.State, s.Cause = Paused, ""
+	case s.State != Stopped && files.Stopped != nil:
 		s.State, s.Cause = Stopped, files.Stopped.Error()
-	case feeds.Offline != nil:
-		s.State, s.Cause = Offline, feeds.Offline.Error()
-	case len(feeds.Missing) > 0:
-		s.State, s.Cause = Syncing, fmt.Sprintf("waiting for changes by %q", feeds.Missing)
-	case files.Busy || files.BytesRemaining > 0 || feeds.Unpublished > 0 || !caughtUp:
-		s.State = Syncing
-	default:
-		s.State = Synced
 	}
 
 	if feeds.Role == Admin && feeds.Admins == 1 {
 		s.Warnings = append(s.Warnings, "this device is the sole admin, and nobody could invite without it: add one with `copse invite --role admin`")
 	}
-	if feeds.Unpublished > 0 || feeds.Published > 0 && feeds.Copies == 0 {
+	if uncopied(feeds) {
 		s.Warnings = append(s.Warnings, "no other device holds this one's latest changes yet: `copse sync --copies 1` waits until one does")
 	}
 	return s

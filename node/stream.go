@@ -2,11 +2,9 @@ package node
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/copse-p2p/copse/node/client"
-	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // tendStreams does for each request stream what otherwise only the next mutation would, weeks
@@ -21,16 +19,16 @@ func (n *Node) tendStreams() {
 		case <-tick:
 		}
 		for _, net := range n.allNetworks() {
-			// A check holds up mutations while it waits, so it is left until a folder has a quorum.
-			s, folders := net.client.Status(), net.folders()
-			due := slices.ContainsFunc(folders, (*Folder).online) && (s.Outstanding || !checked[net]) || len(folders) == 0 && s.Outstanding
+			// A check holds up mutations while it waits, so it is left until a space has a quorum.
+			s, tenants := net.client.Status(), net.tenants()
+			due := net.online() && (s.Outstanding || !checked[net]) || len(tenants) == 0 && s.Outstanding
 			if !due || s.Restored || s.Replaced || time.Now().Before(quietUntil[net]) {
 				continue
 			}
 			switch err := net.client.CheckStream(n.life); {
 			case errors.Is(err, client.ErrRestored):
-				for _, f := range folders {
-					f.reread(n.life) // This stops it.
+				for _, t := range tenants {
+					t.member().reread(n.life) // This stops it.
 				}
 			case err != nil:
 				quietUntil[net] = time.Now().Add(tendAgain)
@@ -39,10 +37,4 @@ func (n *Node) tendStreams() {
 			}
 		}
 	}
-}
-
-// online reports whether the committee answered the space's last call.
-func (f *Folder) online() bool {
-	s := f.space.Status()
-	return s.Offline == nil && s.Role != wire.NoRole
 }

@@ -45,7 +45,7 @@ type SurveyedReplica struct {
 }
 
 // Survey asks each replica of the space's committee how it is doing. It needs no quorum, and orders nothing.
-func (s *Space) Survey(ctx context.Context) (Survey, error) {
+func (s *membership) Survey(ctx context.Context) (Survey, error) {
 	ctx, cancel := context.WithTimeout(ctx, surveyPatience)
 	defer cancel()
 	reports, err := s.network.client.Survey(ctx, s.id)

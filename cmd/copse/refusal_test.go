@@ -37,7 +37,12 @@ func TestATicketWorksOnce(t *testing.T) {
 	if _, err := os.Stat(eve.dir); err == nil {
 		t.Error("a refused join made its directory")
 	}
-	if s := eve.status(); len(s.Networks)+len(s.Folders) > 0 || len(ana.members()) != 2 {
+	if _, err := os.Stat(eve.Home); err == nil {
+		t.Errorf("a refused join left a new home: %q", readTree(t, eve.Home).Paths())
+	}
+	id := eve.status().Device.ID // Someone may be told this one.
+	eve.fails(exitRefused, "has been used", "join", used, eve.dir)
+	if s := eve.status(); s.Device.ID != id || len(s.Networks)+len(s.Folders) > 0 || len(ana.members()) != 2 {
 		t.Errorf("a refused join left a trace: %+v, %+v", s, ana.members())
 	}
 	ben.fails(exitRefused, "ask an admin", "invite", ben.dir)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ its applications, if this device is a network admin, and works on one that has a
 				}
 				return c.print(result.Revoked, func(w io.Writer) {
 					for _, r := range result.Revoked {
-						right := r.Role + " of " + r.Folder
+						right := r.Role + " of " + cmp.Or(r.Folder, "the space "+r.Space)
 						if r.Grant != nil {
 							right = r.Grant.Action + " on " + r.Grant.Application
 						}

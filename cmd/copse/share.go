@@ -51,6 +51,10 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			}
 		}
 		if err := a.add(ctx, s, in); err != nil {
+			// After a timeout the request may yet take effect, for this key.
+			if s.own != nil && (errors.Is(err, node.ErrRefused) || errors.Is(err, node.ErrWrongTicket)) {
+				return errors.Join(err, s.own.CloseUnused())
+			}
 			return err
 		}
 		if s.own == nil || a.noRun {

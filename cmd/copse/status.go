@@ -71,7 +71,14 @@ func printStatus(w io.Writer, s node.Status) {
 	for _, f := range s.Folders {
 		printFolder(w, f)
 	}
-	if len(s.Folders) == 0 {
+	for _, space := range s.Spaces {
+		fmt.Fprintf(w, "\nSpace %s, of an application\n  state\t%s", line(space.Label), space.State)
+		if space.Cause != "" {
+			fmt.Fprintf(w, ": %s", line(space.Cause))
+		}
+		fmt.Fprintf(w, "\n  role\t%s in network %s\n  peers\t%d connected\n", space.Role, short(space.Network), space.Peers)
+	}
+	if len(s.Folders)+len(s.Spaces) == 0 {
 		fmt.Fprintln(w, "\nNo folders yet. Start with `copse share DIR` or `copse join TICKET DIR`.")
 	}
 	if len(s.Warnings) > 0 {

@@ -100,7 +100,7 @@ type Invited struct {
 	Role   string   `json:"role"`
 }
 
-// Invite is [node.Space.Invite].
+// Invite is [node.Folder.Invite].
 var Invite = defineIn("invite", func(ctx context.Context, f *node.Folder, r InviteRequest) (Invited, error) {
 	role, err := wire.ParseRole(r.Role)
 	if err != nil {
@@ -113,7 +113,7 @@ var Invite = defineIn("invite", func(ctx context.Context, f *node.Folder, r Invi
 	return Invited{ticket.String(), ticket.ID(), role.String()}, nil
 })
 
-// Invitations is [node.Space.Invitations].
+// Invitations is [node.Folder.Invitations].
 var Invitations = defineIn("invitations", func(ctx context.Context, f *node.Folder, _ In) ([]node.Invitation, error) {
 	return f.Invitations(ctx)
 })
@@ -124,7 +124,7 @@ type CancelRequest struct {
 	ID string `json:"id"`
 }
 
-// CancelInvitation is [node.Space.CancelInvitation].
+// CancelInvitation is [node.Folder.CancelInvitation].
 var CancelInvitation = defineIn("cancel-invitation", func(ctx context.Context, f *node.Folder, r CancelRequest) (node.Invitation, error) {
 	return f.CancelInvitation(ctx, r.ID)
 })
@@ -136,7 +136,7 @@ type Membership struct {
 	Stale string `json:"stale,omitzero"`
 }
 
-// Members is [node.Space.Members].
+// Members is [node.Folder.Members].
 var Members = defineIn("members", func(ctx context.Context, f *node.Folder, _ In) (Membership, error) {
 	members, err := f.Members(ctx)
 	if kindOf(err) == noQuorum && len(members) > 0 {

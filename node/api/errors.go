@@ -28,6 +28,8 @@ var kinds = []struct {
 	{"unavailable", node.ErrUnavailable},
 	{"incomplete", node.ErrIncomplete},
 	{"not-shared", node.ErrNotShared},
+	{"wrong-ticket", node.ErrWrongTicket},
+	{"upgrade", node.ErrUpgrade},
 	{"paused", node.ErrPaused},
 	{"closed", node.ErrClosed},
 	{"timeout", context.DeadlineExceeded},

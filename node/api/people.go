@@ -14,13 +14,13 @@ type RoleRequest struct {
 	Role   string `json:"role"`
 }
 
-// SetRole is [node.Space.SetRole]. It returns the member with its new role.
+// SetRole is [node.Folder.SetRole]. It returns the member with its new role.
 var SetRole = defineIn("role", func(ctx context.Context, f *node.Folder, r RoleRequest) (node.Member, error) {
 	role, err := wire.ParseRole(r.Role)
 	if err != nil {
 		return node.Member{}, err
 	}
-	member, err := node.FindDevice(ctx, []*node.Folder{f}, r.Device)
+	member, err := f.FindDevice(ctx, r.Device)
 	if err != nil {
 		return node.Member{}, err
 	}

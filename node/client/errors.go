@@ -21,8 +21,8 @@ var (
 	ErrForked = errors.New("the committee's history lacks what it certified to this device before: " +
 		"it was restored from a backup, or more than one replica is faulty; tell the network's admin. " +
 		"If it has been replaced since, give the present token to `copse network accept`")
-	// ErrClosed is the error of a client that has been closed.
-	ErrClosed = errors.New("the authority client is closed")
+	// ErrClosed is the error of a client that has been closed, and of all that is built on one.
+	ErrClosed = errors.New("the node has been closed, or has let go of this space")
 )
 
 // A Refusal is the authority's no. It is certified, unless the request was not even heard.

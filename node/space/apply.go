@@ -1,6 +1,8 @@
 package space
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -18,19 +20,89 @@ func (s *Space) View(read func(*dag.Store)) {
 	read(s.objects)
 }
 
+// ErrEditInView says that a callback that was only to read made ops, which were dropped.
+var ErrEditInView = errors.New("the objects were edited where they may only be read; use Edit")
+
+// Read is View for a caller that is not trusted to keep its rules. It returns read's
+// error, and [ErrRebuilding] in place of objects with a gap in their history.
+func (s *Space) Read(ctx context.Context, read func(*dag.Store) error) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
+	defer s.ops.Unlock()
+	if !s.whole() {
+		return ErrRebuilding
+	}
+	return s.lend(read)
+}
+
+func (s *Space) whole() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.rebuilding()
+}
+
+// lend runs read, and drops any ops that it makes. The caller holds ops.
+func (s *Space) lend(read func(*dag.Store) error) (err error) {
+	defer func() {
+		if s.abandon() && err == nil {
+			err = ErrEditInView
+		}
+	}()
+	return read(s.objects)
+}
+
+// abandon drops the ops that have not been taken, and reports whether there were any.
+// The caller holds ops.
+func (s *Space) abandon() bool {
+	pack, changes := s.objects.TakeLocal()
+	if pack != nil {
+		s.rollBack()
+	} else {
+		s.report(changes) // An object that is merely opened may take its place.
+	}
+	return pack != nil
+}
+
+// rollBack takes the objects back to what is stored, so that later edits do not build
+// on ops that nobody else will get. The caller holds ops.
+func (s *Space) rollBack() {
+	// Watchers were never told of those ops, so they hear nothing of the way back either.
+	// It must then end just where they were.
+	watchers, exact := s.watchers, len(s.overflowed) == 0
+	s.mu.Lock()
+	s.watchers, s.ceiling = nil, s.applied()
+	s.mu.Unlock()
+	s.replay()
+	if s.watchers, s.ceiling = watchers, nil; !exact || len(s.overflowed) > 0 || !s.whole() {
+		for w := range watchers {
+			w.reset()
+		}
+	}
+	s.applyStored()
+}
+
 // replay builds the objects afresh from the disk. The caller holds ops.
 func (s *Space) replay() {
-	s.objects, s.named, s.overflowed = dag.NewStore(), vector{}, map[Digest]struct{}{}
+	var options []dag.Option
+	if s.application {
+		options = append(options, dag.WithLocalSplices())
+	}
+	s.objects, s.named, s.overflowed = dag.NewStore(options...), vector{}, map[Digest]struct{}{}
 	s.mu.Lock()
 	for _, f := range s.feeds {
-		f.applied, f.blocked = 0, nil
+		f.applied, f.blocked, f.later, f.unreadable = 0, nil, 0, false
 	}
 	unpublished := slices.Clone(s.drafts)
 	s.mu.Unlock()
 
 	s.applyStored()
 	for _, d := range unpublished {
-		s.applyAgain(d.Body)
+		if _, err := s.applyAgain(d.Body); errors.Is(err, ErrUpgrade) {
+			s.mu.Lock()
+			s.own.later = cmp.Or(s.own.later, s.own.head.Seq+1)
+			s.mu.Unlock()
+		}
 	}
 	s.overflow.ring()
 }
@@ -63,6 +135,12 @@ func (s *Space) applyStored() {
 		}
 	}
 	if moved {
+		if s.application {
+			s.holding = s.version().applied
+		}
+		for w := range s.watchers {
+			w.ready.ring() // It may have been waiting for a rebuild to end.
+		}
 		s.notify(nil)
 		s.signal()
 	}
@@ -71,7 +149,8 @@ func (s *Space) applyStored() {
 // applyNext reports whether it took a feed one change further.
 func (s *Space) applyNext(author wire.Key, f *feed) bool {
 	s.mu.Lock()
-	if f.applied >= f.stored || !s.reached(f.blocked) {
+	capped := s.ceiling != nil && f != s.own && f.applied >= s.ceiling[author]
+	if f.applied >= f.stored || capped || f.unreadable || !s.reached(f.blocked) {
 		s.mu.Unlock()
 		return false
 	}
@@ -101,12 +180,24 @@ func (s *Space) applyNext(author wire.Key, f *feed) bool {
 	if err == nil {
 		_, err = s.applyPack(digest, b.pack)
 	}
-	if err != nil {
-		s.log.Warn("a change has no effect", "author", author, "seq", seq, "err", err)
-	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	switch {
+	case errors.Is(err, ErrUpgrade):
+		if f.later == 0 {
+			s.log.Warn("a change waits for an upgrade", "author", author, "seq", seq)
+			f.later = seq
+		}
+		if f.unreadable = !errors.Is(err, errUnknownOps); f.unreadable {
+			f.blocked = nil
+			s.notify(nil)
+			s.signal()
+			return false
+		}
+	case err != nil:
+		s.log.Warn("a change has no effect", "author", author, "seq", seq, "err", err)
+	}
 	f.applied, f.blocked = seq, nil
 	return true
 }
@@ -132,7 +223,7 @@ func (s *Space) overflowLoop() {
 			s.ops.Lock()
 			start := time.Now()
 			delete(s.overflowed, d)
-			if s.applyAgain(d) {
+			if changed, _ := s.applyAgain(d); changed {
 				s.overflow.ring()
 			}
 			s.ops.Unlock()
@@ -145,29 +236,50 @@ func (s *Space) overflowLoop() {
 
 // applyAgain applies a body that was found well formed before, and reports
 // whether that changed anything.
-func (s *Space) applyAgain(digest Digest) bool {
+func (s *Space) applyAgain(digest Digest) (changed bool, err error) {
 	data, _ := s.disk.read(blocks, digest)
 	b, err := decodeBody(data, wire.Key{})
-	changed := false
 	if err == nil {
 		changed, err = s.applyPack(digest, b.pack)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrUpgrade) {
 		s.log.Warn("a stored body is damaged", "block", digest, "err", err)
 	}
-	return changed
+	return changed, err
 }
 
 func (s *Space) applyPack(digest Digest, pack []byte) (changed bool, err error) {
 	changes, err := s.objects.Apply(pack)
-	if errors.Is(err, dag.ErrParkingFull) {
+	switch {
+	case errors.Is(err, dag.ErrParkingFull):
 		s.overflowed[digest], err = struct{}{}, nil
+	case errors.Is(err, dag.ErrVersion):
+		err = ErrUpgrade
 	}
+	if err == nil && s.took != nil {
+		s.took(digest)
+	}
+	changed = s.report(changes)
+	if changes.NeedsUpgrade {
+		// The op may be another author's, which this pack woke. One of its own says so twice.
+		if again, _ := s.objects.Apply(pack); again.NeedsUpgrade {
+			err = errUnknownOps
+		}
+	}
+	return changed, err
+}
+
+// report tells subscribers and watchers of changes, if there are any. The caller holds ops.
+func (s *Space) report(changes dag.Changes) bool {
 	objects := changes.Objects()
-	if len(objects) > 0 {
-		s.mu.Lock()
-		s.notify(objects)
-		s.mu.Unlock()
+	if len(objects) == 0 {
+		return false
 	}
-	return len(objects) > 0, err
+	for w := range s.watchers {
+		w.add(changes)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notify(objects)
+	return true
 }

@@ -181,7 +181,9 @@ func (s *Space) Pull(ctx context.Context) error {
 		if final(s.authority.err) {
 			cause = s.authority.err
 		}
-		lacking = s.lacking(goal)
+		if lacking = s.lacking(goal); cause == nil && len(s.lacking(s.readable(goal))) == 0 {
+			cause = s.outdated()
+		}
 		return len(lacking) == 0 || cause != nil
 	})
 	if err != nil && ctx.Err() != nil {

@@ -40,8 +40,11 @@ func (b body) encode() []byte {
 
 // decodeBody judges by the bytes and the author alone, so that all devices agree.
 func decodeBody(data []byte, by wire.Key) (body, error) {
-	if len(data) == 0 || data[0] != bodyFormat {
+	switch {
+	case len(data) == 0 || data[0] < bodyFormat:
 		return body{}, errMalformedBody
+	case data[0] > bodyFormat:
+		return body{}, ErrUpgrade
 	}
 	count, n := binary.Uvarint(data[1:])
 	if n <= 0 || count > maxFeeds {

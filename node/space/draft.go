@@ -19,6 +19,8 @@ import (
 type draft struct {
 	Number uint64 `cbor:"1,keyasint"`
 	Body   Digest `cbor:"2,keyasint"`
+	// Carried marks a change from another network, which may be in this one already.
+	Carried bool `cbor:"3,keyasint,omitempty"`
 }
 
 func (d draft) name() []byte { return binary.BigEndian.AppendUint64(nil, d.Number) }
@@ -46,7 +48,15 @@ func (s *Space) PutRecords(r Records) error { return s.disk.write(r.entries()...
 // EditWith is Edit for a caller that must remember what it has edited. Its records
 // follow the change in one write, which is atomic up to some thousands of them.
 func (s *Space) EditWith(edit func(*dag.Store) Records) error {
-	s.ops.Lock()
+	return s.Try(context.Background(), func(objects *dag.Store) (Records, error) { return edit(objects), nil })
+}
+
+// Try is EditWith for an edit that may fail or panic. Its ops are then dropped, which
+// takes a replay if it had made any.
+func (s *Space) Try(ctx context.Context, edit func(*dag.Store) (Records, error)) error {
+	if err := s.enter(ctx); err != nil {
+		return err
+	}
 	defer s.ops.Unlock()
 
 	s.mu.Lock()
@@ -57,26 +67,38 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 		return err
 	}
 
-	records := edit(s.objects).entries()
+	succeeded := false
+	defer func() {
+		if !succeeded {
+			s.abandon()
+		}
+	}()
+	written, err := edit(s.objects)
+	if succeeded = err == nil; !succeeded {
+		return err
+	}
+	records := written.entries()
 	pack, changes := s.objects.TakeLocal()
 	if pack == nil {
+		s.report(changes)
 		return s.disk.write(records...)
 	}
 	s.warm()
 	data := body{after, pack}.encode()
-	d := draft{number, Sum(data)}
+	d := draft{Number: number, Body: Sum(data)}
 	if len(data) > MaxBlock {
 		err = fmt.Errorf("an edit of %d bytes is %w", len(data), ErrTooLarge)
 	} else if err = s.disk.commit(slices.Insert(records, 0, s.disk.entry(blocks, d.Body[:], data), s.disk.record(drafts, d.name(), d))); err != nil {
 		err = fmt.Errorf("save an edit: %w", err)
 	}
 	if err != nil {
-		s.replay() // later edits must not build on ops that nobody else will get
+		s.rollBack()
 		return err
 	}
 	for _, head := range after {
 		s.named[head.Author] = head.Seq
 	}
+	s.report(changes)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -84,7 +106,6 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 	if len(data) <= maxInline {
 		s.latest = Block{d.Body, data}
 	}
-	s.notify(changes.Objects())
 	s.signal()
 	return nil
 }
@@ -120,6 +141,8 @@ func (s *Space) unwritable() error {
 		return s.authority.err
 	case s.rebuilding():
 		return ErrRebuilding
+	case s.own.later > 0:
+		return fmt.Errorf("this device has made changes that %w", ErrUpgrade)
 	}
 	return nil
 }
@@ -140,7 +163,7 @@ func (s *Space) draftHeaders(n int) []wire.FeedHeader {
 func (s *Space) draftsIn(chain []wire.FeedHeader) []draft {
 	n := 0
 	for _, h := range chain {
-		if n < len(s.drafts) && s.drafts[n].Body == Digest(h.Body) {
+		if n < len(s.drafts) && !s.carrying && s.drafts[n].Body == Digest(h.Body) {
 			n++
 		}
 	}
@@ -153,7 +176,7 @@ func (s *Space) adopt(head wire.Head, certificate []byte) error {
 	s.mu.Lock()
 	base := s.own.head.Seq
 	chain := s.draftHeaders(int(min(head.Seq-min(base, head.Seq), uint64(len(s.drafts)))))
-	if len(chain) == 0 || chain[len(chain)-1].Head() != head {
+	if len(chain) == 0 || s.carrying || chain[len(chain)-1].Head() != head {
 		s.mu.Unlock()
 		return nil
 	}
@@ -176,8 +199,15 @@ func (s *Space) adopt(head wire.Head, certificate []byte) error {
 // own feed that the committee knows of, so it never offers a second history.
 func (s *Space) publishLoop() {
 	var chain []wire.FeedHeader
+	var sifting bool
 	due := func() bool {
-		if len(s.drafts) == 0 || !s.authority.online || s.own.owed > 0 || s.roster.role(s.self) < wire.Writer {
+		if len(s.drafts) == 0 || !s.authority.online || s.own.owed > 0 {
+			return false
+		}
+		if sifting = s.carrying; sifting {
+			return len(s.lacking(s.authority.goal)) == 0
+		}
+		if s.roster.role(s.self) < wire.Writer {
 			return false
 		}
 		chain = s.draftHeaders(wire.MaxPublishHeaders)
@@ -185,9 +215,11 @@ func (s *Space) publishLoop() {
 	}
 	var failing retry
 	for s.await(s.ctx, due) == nil {
-		heads, err := s.client.Publish(s.ctx, chain...)
-		if err == nil {
-			err = s.learn(heads)
+		var err error
+		if sifting {
+			err = s.sift()
+		} else {
+			err = s.publish(chain)
 		}
 		if err == nil {
 			failing = retry{}
@@ -198,6 +230,14 @@ func (s *Space) publishLoop() {
 			return
 		}
 	}
+}
+
+func (s *Space) publish(chain []wire.FeedHeader) error {
+	heads, err := s.client.Publish(s.ctx, chain...)
+	if err != nil {
+		return err
+	}
+	return s.learn(heads)
 }
 
 // Flush returns once every edit made before it is certified, or with the cause
@@ -220,6 +260,8 @@ func (s *Space) Flush(ctx context.Context) error {
 		case len(s.drafts) == 0 || s.drafts[0].Number >= end:
 		case s.authority.err != nil:
 			cause = s.authority.err
+		case s.carrying: // The network may have them all.
+			return false
 		case s.roster.role(s.self) < wire.Writer:
 			cause = fmt.Errorf("%w: %w", client.ErrRefused, ErrReadOnly)
 		default:

@@ -149,6 +149,7 @@ func (x *Exchange) Close() error {
 		errs = append(errs, s.Close())
 	}
 	x.stopGossip()
+	x.host.RemoveStreamHandler(noticeProtocol)
 	return errors.Join(errs...)
 }
 

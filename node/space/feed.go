@@ -26,6 +26,10 @@ type feed struct {
 	proven offer
 	// owed is how far the bodies reached before some went missing, or zero.
 	owed uint64
+	// later is the first change that only a later release can apply in full, or zero.
+	later uint64
+	// unreadable says that the next change is in a later format, so that the feed waits.
+	unreadable bool
 	// blocked is what the next change names, if that had not all been applied.
 	blocked []wire.Head
 	pulling bool

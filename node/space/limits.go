@@ -29,6 +29,11 @@ const (
 	// dial it, so a space of twice this size is fully linked.
 	neighbours = 24
 
+	// A watcher that has fallen behind by maxBacklog objects, keys and splices is told
+	// to start afresh. Past maxSplices in one Seq, neighbours are joined.
+	maxBacklog = 1 << 16
+	maxSplices = 1 << 10
+
 	// After a body that overflowed has been tried again, the next waits
 	// overflowRest times as long as that took.
 	overflowRest = 50

@@ -81,7 +81,7 @@ func (s *Space) loadDrafts() (int, error) {
 		// Nobody else has a draft's body, so a header for a lost one would
 		// block the feed for good.
 		if _, ok := s.disk.read(blocks, d.Body); ok {
-			s.drafts = append(s.drafts, d)
+			s.drafts, s.carrying = append(s.drafts, d), s.carrying || d.Carried
 		} else {
 			damaged++
 		}

@@ -23,12 +23,17 @@ import (
 // missing. Gossipsub cannot be made to withhold a message from a peer at an
 // exact moment, which is why a notice says nothing worth overhearing.
 
-// noticeProtocol is the only one spoken, since floodsub ignores the peer filter.
-const noticeProtocol = pubsub.GossipSubID_v12
+// noticeProtocol is gossipsub 1.2 under a name of its own, so that the host can run
+// another pubsub. It is the only one spoken, since floodsub ignores the peer filter.
+const noticeProtocol protocol.ID = "/copse/notices/1"
+
+func noticeFeatures(feature pubsub.GossipSubFeature, id protocol.ID) bool {
+	return id == noticeProtocol && pubsub.GossipSubDefaultFeatures(feature, pubsub.GossipSubID_v12)
+}
 
 func newGossip(ctx context.Context, h host.Host, proven pubsub.PeerFilter) (*pubsub.PubSub, error) {
 	return pubsub.NewGossipSub(ctx, h,
-		pubsub.WithGossipSubProtocols([]protocol.ID{noticeProtocol}, pubsub.GossipSubDefaultFeatures),
+		pubsub.WithGossipSubProtocols([]protocol.ID{noticeProtocol}, noticeFeatures),
 		pubsub.WithPeerFilter(proven),
 		pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign),
 		pubsub.WithNoAuthor(),

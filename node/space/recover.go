@@ -56,6 +56,9 @@ func (s *Space) Export() ([]wire.ImportedFeed, error) {
 	if s.rebuilding() {
 		return nil, ErrRebuilding
 	}
+	if err := s.outdated(); err != nil {
+		return nil, err
+	}
 	var pinned []wire.ImportedFeed
 	var cuts []entry
 	for author, f := range s.feeds {

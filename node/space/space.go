@@ -17,6 +17,7 @@
 package space
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -43,7 +44,7 @@ var (
 	// ErrUnavailable says that the members that were needed did not turn up in time.
 	ErrUnavailable = errors.New("other devices are needed and are not reachable")
 	// ErrClosed is returned by calls on a space that has been closed.
-	ErrClosed = errors.New("the space is closed")
+	ErrClosed = client.ErrClosed
 )
 
 // Config names a space and what it runs on.
@@ -53,6 +54,9 @@ type Config struct {
 	Client *client.Client
 	// Data may be shared. The space keeps to keys of its own, under /space.
 	Data ds.Batching
+	// Application says that the objects are all there is to the space. What it has
+	// applied then counts as a copy, and a [Watcher] is told the splices of local edits.
+	Application bool
 }
 
 // Space is this device's copy of one space. It is safe for concurrent use.
@@ -64,6 +68,8 @@ type Space struct {
 	disk     disk
 	log      *slog.Logger
 	notices  *notices
+
+	application bool
 
 	ctx       context.Context
 	cancel    context.CancelFunc
@@ -81,10 +87,13 @@ type Space struct {
 	saving sync.Mutex
 
 	// ops guards the objects and what follows from applying changes to them.
-	ops        sync.Mutex
+	ops        turn
 	objects    *dag.Store
 	named      vector              // what this device's drafts have already named
 	overflowed map[Digest]struct{} // bodies with ops that the objects had no room to park
+	watchers   map[*Watcher]struct{}
+	ceiling    vector       // if set, how far the feeds of others are applied at most
+	took       func(Digest) // if set, is told each body that is applied
 
 	mu          sync.Mutex
 	changed     chan struct{} // closed and replaced whenever the state below moves
@@ -92,6 +101,7 @@ type Space struct {
 	own         *feed
 	drafts      []draft
 	nextDraft   uint64
+	carrying    bool     // some drafts are carried, so none is published until they are sifted
 	latest      Block    // the last body of at most maxInline bytes that was edited here
 	early       feedNews // of the change whose certificate is being saved
 	pulls       int
@@ -116,6 +126,9 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		links:      map[wire.Key]*link{},
 		roster:     roster{contacts: map[wire.Key]*contact{}},
 
+		application: cfg.Application,
+		ops:         make(turn, 1),
+		watchers:    map[*Watcher]struct{}{},
 		subscribers: map[*Subscription]struct{}{},
 		redial:      newBell(), astray: newBell(), consult: newBell(), unsaved: newBell(), overflow: newBell(),
 	}
@@ -139,6 +152,8 @@ func (s *Space) close() error {
 	s.cancel()
 	s.mu.Unlock()
 	s.workers.Wait()
+	s.ops.Lock() // An edit that is under way ends first.
+	defer s.ops.Unlock()
 	s.notices.close()
 	defer s.exchange.forget(s)
 	return s.remember()
@@ -178,6 +193,26 @@ func (s *Space) await(ctx context.Context, done func() bool) error {
 			return ErrClosed
 		}
 	}
+}
+
+// A turn is a mutex for which a caller can give up waiting.
+type turn chan struct{}
+
+func (t turn) Lock()   { t <- struct{}{} }
+func (t turn) Unlock() { <-t }
+
+// enter takes ops, unless ctx ends or the space closes first.
+func (s *Space) enter(ctx context.Context) error {
+	select {
+	case s.ops <- struct{}{}:
+		if ctx.Err() == nil && s.ctx.Err() == nil {
+			return nil
+		}
+		s.ops.Unlock()
+	case <-ctx.Done():
+	case <-s.ctx.Done():
+	}
+	return cmp.Or(ctx.Err(), ErrClosed)
 }
 
 // A bell wakes one loop. Rings that it has not yet heard count as one.

@@ -18,7 +18,7 @@ type Status struct {
 	Role wire.Role
 	// Offline is why the last call to the committee failed, if it did.
 	Offline error
-	// Stopped is client.ErrRevoked, client.ErrRestored, ErrRebuilding or nil.
+	// Stopped is client.ErrRevoked, client.ErrRestored, ErrRebuilding, ErrUpgrade or nil.
 	Stopped error
 	// Published and Unpublished count this device's changes.
 	Published   uint64
@@ -52,6 +52,8 @@ func (s *Space) Status() Status {
 		status.Stopped = client.ErrRevoked
 	case s.rebuilding():
 		status.Stopped = ErrRebuilding
+	default:
+		status.Stopped = s.outdated()
 	}
 	for author, f := range s.feeds {
 		if f.applied < f.certified {

@@ -50,9 +50,19 @@ func (sub *Subscription) Take() ([]dag.Object, Version) {
 		changed = s.objects.Objects()
 	}
 	sub.changed = map[dag.Object]struct{}{}
+	return slices.Collect(changed), s.version()
+}
+
+// version is what has been applied. The caller holds mu.
+func (s *Space) version() Version {
 	v := Version{s.applied()}
 	delete(v.applied, s.self) // nobody needs telling that an author holds its own
-	return slices.Collect(changed), v
+	for author, seq := range v.applied {
+		if later := s.feeds[author].later; later > 0 {
+			v.applied[author] = min(seq, later-1)
+		}
+	}
+	return v
 }
 
 // Close ends the subscription.

@@ -27,7 +27,7 @@ func numbered(prefix string, n int) (names []string) {
 func (d *device) forge(data []byte) {
 	digest := d.store(string(data))
 	d.mu.Lock()
-	d.drafts = append(d.drafts, draft{d.nextDraft, digest})
+	d.drafts = append(d.drafts, draft{Number: d.nextDraft, Body: digest})
 	d.nextDraft++
 	d.signal()
 	d.mu.Unlock()
@@ -219,7 +219,8 @@ func TestAMalformedBodyIsInert(t *testing.T) {
 	pack := packOf(a.Origin(), "smuggled")
 	for _, data := range [][]byte{
 		{},
-		[]byte("not a body"),
+		{0},
+		[]byte("\x01not a body"),
 		body{nil, pack[:len(pack)-1]}.encode(),
 		body{[]wire.Head{{Author: a.key(), Seq: 99}}, pack}.encode(),
 	} {

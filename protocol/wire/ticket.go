@@ -17,6 +17,9 @@ type Ticket struct {
 	Role      Role // for the reader; the authority gives what it recorded
 	Secret    [16]byte
 	Ingresses []Card
+	// Application says that the space is an application's and not a folder, so that the
+	// wrong program can refuse the ticket before it is spent.
+	Application bool
 }
 
 // Kind is 94.

@@ -1,0 +1,57 @@
+package node
+
+import (
+	"errors"
+
+	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/replica"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// What the authority said, or did not. Tell errors apart with [errors.Is].
+var (
+	// ErrRefused is the authority's refusal of a request.
+	ErrRefused = client.ErrRefused
+	// ErrRevoked means that this device has no role in the space.
+	ErrRevoked = client.ErrRevoked
+	// ErrNoQuorum means that the committee gave no certified answer in time. A request
+	// that changes something may still take effect.
+	ErrNoQuorum = client.ErrNoQuorum
+	// ErrUnavailable means that no reachable member has the data, or that too
+	// few have taken a copy.
+	ErrUnavailable = space.ErrUnavailable
+)
+
+// Why a space cannot be read or edited.
+var (
+	// ErrReadOnly refuses a reader's edit.
+	ErrReadOnly = space.ErrReadOnly
+	// ErrTooLarge refuses an edit of more than [MaxEdit] bytes.
+	ErrTooLarge = space.ErrTooLarge
+	// ErrEditInView means that a callback that was only to read made ops, which were dropped.
+	ErrEditInView = space.ErrEditInView
+	// ErrRebuilding means that stored changes were lost, and are being fetched again.
+	ErrRebuilding = space.ErrRebuilding
+	// ErrRestored means that the home was restored from a backup; see [Node.Accept].
+	ErrRestored = client.ErrRestored
+	// ErrUpgrade means that some changes wait for a later release, which will apply them.
+	ErrUpgrade = space.ErrUpgrade
+)
+
+// What a node lacks, or will not do.
+var (
+	// ErrQuarantined means that a signer has lost its journal, and must not be started again.
+	ErrQuarantined = replica.ErrQuarantined
+	// ErrLocked means that another process holds the home.
+	ErrLocked = errors.New("another copse is using it")
+	// ErrNoSpace means that the home has no space with that label.
+	ErrNoSpace = errors.New("no such space")
+	// ErrWrongTicket refuses, unspent, a folder's ticket for a space or a space's for a folder.
+	ErrWrongTicket = errors.New("wrong ticket")
+	// ErrNotShared means that a path lies in none of the node's folders.
+	ErrNotShared = errors.New("not in a shared folder")
+	// ErrPaused means that a folder's files are left alone until [Folder.Resume].
+	ErrPaused = errors.New("the folder is paused; go on with `copse resume`")
+	// ErrClosed means that the node, the space or the subscription has been closed.
+	ErrClosed = client.ErrClosed
+)
