@@ -22,6 +22,8 @@ type copseReplicas struct {
 	dir     string
 	founder wire.Signer
 	token   wire.Token
+	homes   [wire.Voters]rig.Device
+	space   wire.SpaceID
 	running []*rig.Process
 	host    host.Host
 	clients []*client.Client
@@ -35,12 +37,11 @@ func copseCommittee(binary string) committeeStarter {
 }
 
 func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
-	var homes [wire.Voters]rig.Device
 	var voters [wire.Voters]wire.Key
 	cards := make([]wire.Card, wire.Voters)
-	for i := range homes {
-		homes[i] = rig.Device{Binary: binary, Home: filepath.Join(c.dir, strconv.Itoa(i))}
-		text, err := homes[i].Run(ctx, "replica", "init")
+	for i := range c.homes {
+		c.homes[i] = rig.Device{Binary: binary, Home: filepath.Join(c.dir, strconv.Itoa(i))}
+		text, err := c.homes[i].Run(ctx, "replica", "init")
 		if err == nil {
 			cards[i], err = wire.ParseText[wire.Card](text)
 		}
@@ -52,8 +53,8 @@ func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
 	if c.token, err = wire.NewToken(voters, c.founder.Key(), wire.GenerateSigner().Key(), wire.Millis(time.Now().UnixMilli()), cards); err != nil {
 		return err
 	}
-	for _, home := range homes {
-		p, err := home.Daemon(ctx, "replica", "run", "--network", wire.FormatText(c.token), "--clock", "host")
+	for _, home := range c.homes {
+		p, err := home.Daemon(ctx, "replica", "run", "--network", wire.FormatText(c.token), "--clock", "host", "--metrics", "127.0.0.1:0")
 		if err != nil {
 			return err
 		}
@@ -64,21 +65,20 @@ func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
 }
 
 func (c *copseReplicas) connect(ctx context.Context, clients int) (writers []func(context.Context) error, err error) {
-	var space wire.SpaceID
 	for signer := c.founder; len(writers) < clients; signer = wire.GenerateSigner() {
 		device, err := client.Open(client.Config{Signer: signer, Token: c.token, Dir: filepath.Join(c.dir, signer.String()), Host: c.host})
 		if err != nil {
 			return nil, err
 		}
 		if c.clients = append(c.clients, device); len(writers) == 0 {
-			space, err = device.CreateSpace(ctx, "founder")
+			c.space, err = device.CreateSpace(ctx, "founder")
 		} else {
-			err = c.admit(ctx, space, device)
+			err = c.admit(ctx, device)
 		}
 		if err != nil {
 			return nil, err
 		}
-		header := wire.FeedHeader{Space: space, Author: signer.Key(), Seq: 1}
+		header := wire.FeedHeader{Space: c.space, Author: signer.Key(), Seq: 1}
 		writers = append(writers, func(ctx context.Context) error {
 			certified, err := device.Publish(ctx, header)
 			if err == nil && certified.Feeds[0] != header.Head() {
@@ -91,8 +91,8 @@ func (c *copseReplicas) connect(ctx context.Context, clients int) (writers []fun
 	return writers, nil
 }
 
-func (c *copseReplicas) admit(ctx context.Context, space wire.SpaceID, device *client.Client) error {
-	ticket, err := c.clients[0].Invite(ctx, space, wire.Writer, time.Hour)
+func (c *copseReplicas) admit(ctx context.Context, device *client.Client) error {
+	ticket, err := c.clients[0].Invite(ctx, c.space, wire.Writer, time.Hour)
 	if err == nil {
 		_, err = device.Join(ctx, ticket, "member")
 	}

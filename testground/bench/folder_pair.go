@@ -225,7 +225,7 @@ func (p *pair) quietBytes(ctx context.Context) (total int64, err error) {
 	}
 	err = rig.Until(ctx, 500*time.Millisecond, func() error {
 		last := total
-		if total, err = socketBytes(ctx, ports); err == nil && total != last {
+		if total, err = socketBytes(ctx, ports[:]...); err == nil && total != last {
 			return errors.New("the devices are still talking")
 		}
 		return err
@@ -233,10 +233,13 @@ func (p *pair) quietBytes(ctx context.Context) (total int64, err error) {
 	return total, err
 }
 
-// socketBytes sums what both ends have received on the connections to either port.
-func socketBytes(ctx context.Context, ports [2]int) (total int64, err error) {
-	filter := fmt.Sprintf("sport = :%[1]d or dport = :%[1]d or sport = :%[2]d or dport = :%[2]d", ports[0], ports[1])
-	out, err := rig.Output(exec.CommandContext(ctx, "ss", "--tcp", "--info", "--numeric", filter))
+// socketBytes sums what both ends have received on the connections to any of the ports.
+func socketBytes(ctx context.Context, ports ...int) (total int64, err error) {
+	var filters []string
+	for _, port := range ports {
+		filters = append(filters, fmt.Sprintf("sport = :%[1]d or dport = :%[1]d", port))
+	}
+	out, err := rig.Output(exec.CommandContext(ctx, "ss", "--tcp", "--info", "--numeric", strings.Join(filters, " or ")))
 	if err != nil {
 		return 0, err
 	}

@@ -24,6 +24,7 @@ import (
 var groups = map[string]func(context.Context, *bench) error{
 	"authority": authorityGroup,
 	"folder":    folderGroup,
+	"scaling":   scalingGroup,
 	"text":      textGroup,
 	"tree":      treeGroup,
 }
