@@ -11,6 +11,7 @@ import (
 
 	pubsub "github.com/libp2p/go-libp2p-pubsub"
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
@@ -336,7 +337,10 @@ func TestNoticesReachMembersOnly(t *testing.T) {
 	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
 	b.linked(a)
 	var overheard []*pubsub.Subscription
-	for _, router := range []func(context.Context, host.Host, ...pubsub.Option) (*pubsub.PubSub, error){pubsub.NewGossipSub, pubsub.NewFloodSub} {
+	gossipSub := func(ctx context.Context, h host.Host, options ...pubsub.Option) (*pubsub.PubSub, error) {
+		return pubsub.NewGossipSub(ctx, h, append(options, pubsub.WithGossipSubProtocols([]protocol.ID{noticeProtocol}, noticeFeatures))...)
+	}
+	for _, router := range []func(context.Context, host.Host, ...pubsub.Option) (*pubsub.PubSub, error){gossipSub, pubsub.NewFloodSub} {
 		stranger := p2ptest.Host(t, nil)
 		gossip := must(router(w.ctx, stranger, pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign), pubsub.WithNoAuthor(), pubsub.WithMessageIdFn(noticeID)))
 		overheard = append(overheard, must(must(gossip.Join(topicOf(w.id))).Subscribe()))
