@@ -1,0 +1,41 @@
+// Plan is Copse's Testground plan. Each process is one instance of one case, and
+// runs the product's own replicas, clients or devices.
+//
+// A case is a script that all of its instances follow, each in the part of its
+// group. They learn of each other through the sync service alone. A pass
+// condition counts or compares, and never times: only the parameter "timeout"
+// knows how slow is too slow.
+package main
+
+import "github.com/testground/sdk-go/run"
+
+// The groups of a composition.
+const (
+	replicas   = "replicas"
+	successors = "successors"
+	clients    = "clients"
+	founder    = "founder"
+	devices    = "devices"
+	revoked    = "revoked"
+	latecomer  = "latecomer"
+)
+
+// A script holds each group's part in a case.
+type script map[string]func(*instance)
+
+var cases = map[string]script{
+	"load":         loadCase,
+	"leader-crash": leaderCrashCase,
+	"split":        splitCase,
+	"byzantine":    byzantineCase,
+	"catch-up":     catchUpCase,
+	"handover":     handoverCase,
+	"revocation":   revocationCase,
+	"converge":     convergeCase,
+	"fan-out":      fanOutCase,
+}
+
+func main() {
+	run.HTTPListenAddr = "none" // Otherwise the SDK serves pprof on every interface.
+	run.Invoke(perform)
+}
