@@ -4,14 +4,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // A BlockedDevice is one that this device has nothing to do with, whatever its role.
 type BlockedDevice struct {
-	ID   wire.Key `json:"id"`
-	Name string   `json:"name"`
+	ID   Key    `json:"id"`
+	Name string `json:"name"`
 }
 
 // Block stops serving a device in every folder and space, at once and with no quorum. Other members
@@ -52,7 +50,7 @@ func (n *Node) setBlocked(change func([]BlockedDevice) []BlockedDevice) error {
 }
 
 func (n *Node) enforce(blocked []BlockedDevice) {
-	keys := make([]wire.Key, len(blocked))
+	keys := make([]Key, len(blocked))
 	for i, d := range blocked {
 		keys[i] = d.ID
 	}

@@ -2,14 +2,9 @@ package node
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"sync"
 	"time"
 
-	"github.com/copse-p2p/copse/node/client"
-	"github.com/copse-p2p/copse/protocol/permit"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -32,7 +27,7 @@ func (net *Network) access(a Access) wire.Access {
 
 // Register names another service's resource, or adds to its actions and to the keys
 // that serve it. Only a network admin may.
-func (net *Network) Register(ctx context.Context, application string, actions []string, services []wire.Key) error {
+func (net *Network) Register(ctx context.Context, application string, actions []string, services []Key) error {
 	if application == TheNetwork {
 		return fmt.Errorf("the name %q stands for the network itself; choose another", application)
 	}
@@ -41,7 +36,7 @@ func (net *Network) Register(ctx context.Context, application string, actions []
 
 // Withdraw takes one key from those that serve an application. With nil it ends the
 // application and all its grants, which registering it again does not revive.
-func (net *Network) Withdraw(ctx context.Context, application string, service *wire.Key) error {
+func (net *Network) Withdraw(ctx context.Context, application string, service *Key) error {
 	return net.client.Withdraw(ctx, application, service)
 }
 
@@ -55,7 +50,7 @@ type GrantOptions struct {
 
 // Grant gives a device an access. Unless this device is a network admin, the grant is
 // delegated from its own, may not outlast that, and dies with it.
-func (net *Network) Grant(ctx context.Context, device wire.Key, access Access, opts GrantOptions) error {
+func (net *Network) Grant(ctx context.Context, device Key, access Access, opts GrantOptions) error {
 	terms := wire.Terms{Subject: device, Access: net.access(access), NotAfter: wire.Never, Delegable: opts.Delegable}
 	if opts.Lifetime != 0 {
 		now, err := net.client.Time(ctx)
@@ -68,79 +63,11 @@ func (net *Network) Grant(ctx context.Context, device wire.Key, access Access, o
 }
 
 // RevokeGrant ends a device's grant, and all that were delegated from it.
-func (net *Network) RevokeGrant(ctx context.Context, device wire.Key, access Access) error {
+func (net *Network) RevokeGrant(ctx context.Context, device Key, access Access) error {
 	return net.client.RevokeGrant(ctx, device, net.access(access))
 }
 
 // CheckAccess asks whether this device has an access. The answer convinces no other.
 func (net *Network) CheckAccess(ctx context.Context, access Access) error {
 	return net.client.CheckAccess(ctx, net.access(access))
-}
-
-// Challenge is a service's demand that holder prove an access, by [Network.Authorise].
-// It takes one answer, within five seconds and before this node is closed.
-func (net *Network) Challenge(ctx context.Context, holder wire.Key, access Access) ([]byte, error) {
-	challenge, err := net.client.Challenge(ctx, holder, net.access(access))
-	if err != nil {
-		return nil, err
-	}
-	return challenge.Bytes, net.challenges.add(challenge)
-}
-
-// Authorise has the committee certify that this device has the access for which a
-// service challenged it. The answer is for that service's [Network.Permit].
-func (net *Network) Authorise(ctx context.Context, service wire.Key, access Access, challenge []byte) ([]byte, error) {
-	authorisation, err := net.client.Authorise(ctx, challenge, service, net.access(access))
-	return authorisation.Bytes, err
-}
-
-// A Permit lets a service act for a holder, for a few seconds.
-type Permit = client.Permit
-
-// Permit checks the answer to one of this node's challenges. An answer that proves
-// nothing is [ErrRefused].
-func (net *Network) Permit(ctx context.Context, challenge, answer []byte) (*Permit, error) {
-	issued := net.challenges.find(challenge)
-	if issued == nil {
-		return nil, fmt.Errorf("%w: the challenge has expired, or is not from this daemon", ErrRefused)
-	}
-	p, err := net.client.Accept(ctx, issued, answer)
-	if err != nil && !errors.Is(err, ErrNoQuorum) {
-		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return p, err
-}
-
-// challenges finds what was issued by its bytes. The client, and not this, decides when one has expired.
-type challenges struct {
-	mu      sync.Mutex
-	byBytes map[string]issuedChallenge
-}
-
-type issuedChallenge struct {
-	*client.Challenge
-	at time.Time
-}
-
-func (c *challenges) add(challenge *client.Challenge) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.byBytes) >= maxChallenges {
-		lifetime := permit.Lifetime(wire.Authorise{}).Duration()
-		maps.DeleteFunc(c.byBytes, func(_ string, old issuedChallenge) bool { return time.Since(old.at) > lifetime })
-	}
-	switch {
-	case len(c.byBytes) >= maxChallenges:
-		return fmt.Errorf("%d challenges are live already; try again in a few seconds", maxChallenges)
-	case c.byBytes == nil:
-		c.byBytes = map[string]issuedChallenge{}
-	}
-	c.byBytes[string(challenge.Bytes)] = issuedChallenge{challenge, time.Now()}
-	return nil
-}
-
-func (c *challenges) find(bytes []byte) *client.Challenge {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.byBytes[string(bytes)].Challenge
 }

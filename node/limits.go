@@ -10,8 +10,12 @@ const (
 
 	// minPrefix is how many hex digits of an id must be given to name it.
 	minPrefix = 4
-	// maxChallenges bounds those that wait for their permits, in one network.
+	// maxChallenges bounds those that can still be answered, in one network. The oldest gives way.
 	maxChallenges = 4096
+	// maxDemand is how much is read of the response that brings a challenge, and
+	// idleConnection how long an unused connection to a service is kept.
+	maxDemand      = 4 << 10
+	idleConnection = 90 * time.Second
 
 	// tendEvery is how often the node looks for a request to settle, and
 	// tendAgain how long it leaves a network alone that gave no answer.

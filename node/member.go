@@ -38,7 +38,7 @@ func memberships(tenants []tenant) (all []*membership) {
 }
 
 func findDevice(in []*membership, name string, list func(*membership) ([]Member, error)) (Member, error) {
-	var id wire.Key
+	var id Key
 	whole := id.UnmarshalText([]byte(name)) == nil
 	var named []Member
 	var unread error
@@ -67,7 +67,7 @@ func findDevice(in []*membership, name string, list func(*membership) ([]Member,
 // FindDevice is [Space.FindDevice] in all the network's folders and spaces. The device that is
 // meant may be in none of them, so a member cannot be found by a name that looks like an id.
 func (net *Network) FindDevice(ctx context.Context, name string) (Member, error) {
-	var id wire.Key
+	var id Key
 	if id.UnmarshalText([]byte(name)) == nil {
 		return Member{ID: id}, nil
 	}
@@ -79,7 +79,7 @@ func (net *Network) FindDevice(ctx context.Context, name string) (Member, error)
 }
 
 // SetRole changes a member's role. Only an admin may.
-func (s *membership) SetRole(ctx context.Context, device wire.Key, role Role) error {
+func (s *membership) SetRole(ctx context.Context, device Key, role Role) error {
 	defer s.reread(ctx)
 	return s.network.client.SetRole(ctx, s.id, device, role)
 }
@@ -97,7 +97,7 @@ type RevokeOptions struct {
 
 // Revoke ends a device's role and voids its unused tickets. It returns the members that
 // it revoked, as they were, and none if the device has no role. Only an admin may.
-func (s *membership) Revoke(ctx context.Context, device wire.Key, opts RevokeOptions) ([]Member, error) {
+func (s *membership) Revoke(ctx context.Context, device Key, opts RevokeOptions) ([]Member, error) {
 	c := s.network.client
 	members, err := c.Members(ctx, s.id)
 	if err != nil {

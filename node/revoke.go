@@ -17,12 +17,12 @@ type Revocation struct {
 
 // A Right is what one device held: a role in a folder or a space, or a grant.
 type Right struct {
-	ID     wire.Key `json:"id"`
-	Name   string   `json:"name"`
-	Role   string   `json:"role,omitzero"`
-	Folder string   `json:"folder,omitzero"`
-	Space  string   `json:"space,omitzero"` // its label
-	Grant  *Access  `json:"grant,omitzero"`
+	ID     Key     `json:"id"`
+	Name   string  `json:"name"`
+	Role   string  `json:"role,omitzero"`
+	Folder string  `json:"folder,omitzero"`
+	Space  string  `json:"space,omitzero"` // its label
+	Grant  *Access `json:"grant,omitzero"`
 }
 
 // RevokeNamed is [Space.Revoke] for a device that is named as for [Space.FindDevice]. A cascade
@@ -53,7 +53,7 @@ func (n *Node) RevokeEverywhere(ctx context.Context, name string, opts RevokeOpt
 	for _, s := range all {
 		err = errors.Join(err, r.addRoles(ctx, s, device, opts))
 	}
-	names := map[wire.Key]string{device.ID: device.Name}
+	names := map[Key]string{device.ID: device.Name}
 	for _, revoked := range r.Revoked {
 		names[revoked.ID] = revoked.Name
 	}
@@ -91,7 +91,7 @@ func (r *Revocation) addRoles(ctx context.Context, s *membership, device Member,
 	return nil
 }
 
-func (r *Revocation) addGrants(ctx context.Context, net *Network, names map[wire.Key]string, dryRun bool) error {
+func (r *Revocation) addGrants(ctx context.Context, net *Network, names map[Key]string, dryRun bool) error {
 	records, err := net.Audit(ctx)
 	if err != nil {
 		return err

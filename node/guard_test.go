@@ -1,0 +1,153 @@
+package node_test
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/node/nodetest"
+)
+
+var look, burn = node.Access{Application: "vault", Action: "look"}, node.Access{Application: "vault", Action: "burn"}
+
+// vault makes a service, and a device that may look.
+func vault(t *testing.T) (service, holder *nodetest.Device) {
+	t.Parallel()
+	ctx := patient(t)
+	service, holder = nodetest.NewDevice(t, "service"), nodetest.NewDevice(t, "holder")
+	network := service.Create("any").Network()
+	is(t, network.Register(ctx, "vault", []string{"look", "burn"}, []node.Key{service.ID()}), nil)
+	is(t, network.Grant(ctx, holder.ID(), look, node.GrantOptions{}), nil)
+	must(holder.Accept(ctx, network.Token()))
+	return service, holder
+}
+
+func networkOf(d *nodetest.Device) *node.Network { return must(d.Network("")) }
+
+func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
+	service, holder := vault(t)
+	ctx, network := patient(t), networkOf(service)
+	var served atomic.Int32
+	echo := func(w http.ResponseWriter, r *http.Request, p *node.Permit) {
+		if served.Add(1); p.Holder != holder.ID() || p.Access != look || p.Check() != nil {
+			t.Errorf("served under %+v", p)
+		}
+		_, _ = io.Copy(w, r.Body)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/look", network.Guard(look, echo))
+	mux.Handle("/burn", network.Guard(burn, echo))
+	// This route keeps a good proof unspent, as a replica that has seen it could.
+	proofs := make(chan string, 1)
+	mux.HandleFunc("/keep", func(w http.ResponseWriter, r *http.Request) {
+		if proof := r.Header.Get("Authorization"); proof != "" {
+			proofs <- proof
+		} else {
+			network.Guard(look, echo).ServeHTTP(w, r)
+		}
+	})
+	listener := must(service.ListenTLS("127.0.0.1:0"))
+	server := &http.Server{Handler: mux}
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+
+	url, client := "https://"+listener.Addr().String(), networkOf(holder).HTTPClient(service.ID(), look)
+	post := func(client *http.Client, url, proof string) (status int, body string, err error) {
+		r := must(http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader("hello")))
+		if proof != "" {
+			r.Header.Set("Authorization", proof)
+		}
+		response, err := client.Do(r)
+		if err != nil {
+			return 0, "", err
+		}
+		defer response.Body.Close()
+		return response.StatusCode, string(must(io.ReadAll(response.Body))), nil
+	}
+	forbidden := func(cause string, client *http.Client, url, proof string) {
+		t.Helper()
+		if status, body, err := post(client, url, proof); status != http.StatusForbidden || !strings.Contains(body, cause) {
+			t.Errorf("got %d %q, %v; want 403 and %q", status, body, err, cause)
+		}
+	}
+	// A permit is short and a machine may be slow, so each step that needs a live one may be repeated.
+	var proof string
+	for status := 0; status != http.StatusOK; {
+		is(t, ctx.Err(), nil)
+		if _, _, err := post(client, url+"/keep", ""); err != nil {
+			is(t, err, node.ErrNoQuorum)
+			continue
+		}
+		proof = <-proofs
+		forbidden("another device or access", network.HTTPClient(service.ID(), look), url+"/look", proof)
+		forbidden("another device or access", client, url+"/burn", proof)
+		status, _, _ = post(client, url+"/look", proof)
+	}
+	forbidden("has been used", client, url+"/look", proof)
+	forbidden("not from this daemon", client, url+"/look", "Copse ?.?")
+	if status, body, err := post(client, url+"/look", ""); status != http.StatusOK || body != "hello" {
+		t.Errorf("got %d %q, %v", status, body, err)
+	}
+
+	plain := httptest.NewServer(mux)
+	defer plain.Close()
+	forbidden("proves no device's key", plain.Client(), plain.URL+"/look", "")
+	for cause, fails := range map[string]func() (int, string, error){
+		"https://":           func() (int, string, error) { return post(client, plain.URL+"/look", "") },
+		"for another device": func() (int, string, error) { return post(client, url+"/burn", "") },
+		"refused by the author": func() (int, string, error) {
+			return post(networkOf(holder).HTTPClient(service.ID(), burn), url+"/burn", "")
+		},
+		"is not the device": func() (int, string, error) {
+			return post(networkOf(holder).HTTPClient(holder.ID(), look), url+"/look", "")
+		},
+	} {
+		if _, _, err := fails(); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+	if served.Load() != 2 {
+		t.Errorf("%d requests were served, want 2", served.Load())
+	}
+}
+
+func TestAClaimOutlastsAFailedEffectAndARestart(t *testing.T) {
+	service, holder := vault(t)
+	ctx, claim, effects := patient(t), node.ClaimOf("burn the letter"), 0
+	permit := func() *node.Permit {
+		challenge := must(networkOf(service).Challenge(ctx, holder.ID(), look))
+		answer := must(networkOf(holder).Authorise(ctx, service.ID(), look, challenge))
+		return must(networkOf(service).Permit(ctx, challenge, answer))
+	}
+	succeed := func() error { effects++; return nil }
+
+	failure := errors.New("the match broke")
+	err := permit().Perform(claim, func() error {
+		is(t, permit().Perform(claim, succeed), node.ErrMayHaveApplied)
+		return failure
+	})
+	is(t, err, failure)
+	is(t, err, node.ErrMayHaveApplied)
+	service.Restart()
+	is(t, permit().Perform(claim, succeed), node.ErrMayHaveApplied)
+	if claims := networkOf(service).Claims(); !slices.Equal(claims, []node.Claim{claim}) {
+		t.Fatalf("the claims are %v", claims)
+	}
+
+	is(t, networkOf(service).ReleaseClaim(claim), nil)
+	p := permit()
+	is(t, p.Perform(claim, succeed), nil)
+	is(t, p.Perform(node.ClaimOf("another"), succeed), node.ErrUsed)
+	p = permit()
+	is(t, networkOf(service).RevokeGrant(ctx, holder.ID(), look), nil)
+	is(t, p.Perform(claim, succeed), node.ErrLapsed)
+	if claims := networkOf(service).Claims(); effects != 1 || claims != nil {
+		t.Errorf("%d effects ran, and the claims are %v", effects, claims)
+	}
+}
