@@ -99,6 +99,12 @@ func (o *object) held(p *op, char rune) (slot, bool) {
 	return s, ok
 }
 
+// Has reports whether the op with this id is applied.
+func (o *object) Has(id ID) bool {
+	s, _ := o.find(&id)
+	return s != 0
+}
+
 // Op returns the applied op that has this id.
 func (o *object) Op(id ID) (Op, bool) {
 	s, ok := o.find(&id)

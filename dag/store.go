@@ -249,6 +249,27 @@ func (o *object) PackSince(tips []ID) []byte {
 	return encodePack([]selection{{o, slots}}, quickly)
 }
 
+// OpsSince yields the ids of the ops that PackSince would pack, each after its refs.
+func (o *object) OpsSince(tips []ID) iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		for s := range slotsOf(o.since(o.findAll(tips))) {
+			if !yield(*o.id(s)) {
+				return
+			}
+		}
+	}
+}
+
+// PackOps returns those of the given ops that the object holds, or nil if there are
+// none. Where it is applied, an op waits for any ref that is neither there nor among them.
+func (o *object) PackOps(ids []ID) []byte {
+	found := slices.Sorted(slotsOf(o.findAll(ids)))
+	if found = slices.DeleteFunc(slices.Compact(found), func(s slot) bool { return s == 0 }); len(found) == 0 {
+		return nil
+	}
+	return encodePack([]selection{{o, spansOf(found)}}, quickly)
+}
+
 // since returns the ops that are neither in known nor beneath it. It walks down
 // from both sets of tips, and stops when only known ops are left to visit.
 func (o *object) since(known []span) (slots []span) {

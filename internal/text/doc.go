@@ -26,6 +26,8 @@ var ErrNotText = errors.New("the edit does not describe text")
 type Doc struct {
 	store *dag.Store
 	seq   *dag.Seq
+	base  string
+	root  []dag.ID // the tips of base
 }
 
 // Open derives a Doc from UTF-8 text alone, so that devices which open the same
@@ -35,7 +37,7 @@ func Open(base string) *Doc {
 	seq := store.Seq(blake3.Sum256([]byte(base)))
 	seq.InsertText(0, base)
 	store.TakeLocal()
-	return &Doc{store: store, seq: seq}
+	return &Doc{store, seq, base, seq.Tips()}
 }
 
 // Apply adds an edit that Save made on this or another device.
@@ -59,13 +61,55 @@ func (d *Doc) Text() (string, error) {
 }
 
 // Save changes the Doc to the given UTF-8 text, by whole words, and returns that edit.
-func (d *Doc) Save(text string) ([]byte, error) {
+//
+// If the text was written over a Merge of this Doc, the edit also holds all that the
+// merge took in, so that nothing which it showed is typed a second time.
+func (d *Doc) Save(text string, over *Doc) ([]byte, error) {
+	var tips []dag.ID
+	if over != nil {
+		tips = d.seq.Tips()
+		d.take(over.edits())
+	}
 	old, err := d.Text()
 	if err != nil {
 		return nil, err
 	}
+	edit := d.splice(diff(old, text))
+	if over != nil {
+		edit = d.seq.PackSince(tips)
+	}
+	return edit, nil
+}
+
+// edits packs all that the Doc has beyond its base.
+func (d *Doc) edits() []byte { return d.seq.PackSince(d.root) }
+
+// take applies packs that another Doc has made, which are therefore well formed.
+func (d *Doc) take(packs ...[]byte) {
+	for _, pack := range packs {
+		_ = d.Apply(pack)
+	}
+}
+
+// become changes the Doc to a text, and keeps the characters that they have in common.
+func (d *Doc) become(text chars) {
+	now := d.chars()
+	found, ordered := hunks(now, text, 0)
+	if !ordered {
+		found = []hunk{{end: len(now), added: text}}
+	}
+	var splices []splice
+	for _, h := range found {
+		for _, s := range diff(now[h.start:h.end].String(), h.added.String()) {
+			splices = append(splices, splice{h.start + s.start, h.start + s.end, s.text})
+		}
+	}
+	d.splice(splices)
+}
+
+func (d *Doc) splice(splices []splice) (edit []byte) {
 	// From the end, so that a hunk's ops do not depend on the hunks before it.
-	for _, s := range slices.Backward(diff(old, text)) {
+	for _, s := range slices.Backward(splices) {
 		removed := s.end - s.start
 		if s.text != "" {
 			// The run hangs from a marker that is its digest. Without one, two
@@ -77,34 +121,44 @@ func (d *Doc) Save(text string) ([]byte, error) {
 		}
 		d.seq.Remove(s.start, removed)
 	}
-	edit, _ := d.store.TakeLocal()
-	return edit, nil
+	edit, _ = d.store.TakeLocal()
+	return edit
 }
 
-// Char is one character, and enough of its op id to tell it from the others.
-type Char struct {
+// A char is one character, and enough of its op id to tell it from the others.
+type char struct {
 	id uint64
 	r  rune
 }
 
-// Chars is the text of a Doc at one moment.
-type Chars []Char
+func label(id dag.ID) uint64 { return binary.LittleEndian.Uint64(id[:]) }
 
-// Chars lists the text as it is now.
-func (d *Doc) Chars() Chars {
-	chars := make(Chars, 0, d.seq.Len())
+// chars is the text of a Doc at one moment.
+type chars []char
+
+// chars lists the text as it is now.
+func (d *Doc) chars() chars {
+	text := make(chars, 0, d.seq.Len())
 	for id, value := range d.seq.All() {
 		if r, ok := value.AsChar(); ok {
-			chars = append(chars, Char{binary.LittleEndian.Uint64(id[:]), r})
+			text = append(text, char{label(id), r})
 		}
 	}
-	return chars
+	return text
 }
 
-func (c Chars) String() string {
+func (c chars) set() map[uint64]bool {
+	labels := make(map[uint64]bool, len(c))
+	for _, one := range c {
+		labels[one.id] = true
+	}
+	return labels
+}
+
+func (c chars) String() string {
 	text := make([]byte, 0, len(c))
-	for _, char := range c {
-		text = utf8.AppendRune(text, char.r)
+	for _, one := range c {
+		text = utf8.AppendRune(text, one.r)
 	}
 	return string(text)
 }

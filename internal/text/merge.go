@@ -6,13 +6,9 @@ import (
 	"strings"
 )
 
-// Merge joins two texts that grew apart from base. union holds the edits of both,
-// and orders the lines that both added at one place.
-//
-// It is not clean where a result would be a guess: the sides changed one word
-// differently, or one wrote inside what the other removed. Such passages are left
-// as ours. So is the whole text, if the result would break a JSON or XML file.
-func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
+// merge joins two texts that grew apart from base, as Merge says. union holds the
+// edits of both, and orders the lines that both added at one place.
+func merge(base, ours, theirs, union chars) (merged chars, clean bool) {
 	a, ok := hunks(base, ours, 0)
 	b, ok2 := hunks(base, theirs, 1)
 	if !ok || !ok2 {
@@ -22,7 +18,7 @@ func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
 	rank := ranks(all, union)
 	slices.SortFunc(all, byPosition(rank))
 
-	merged, clean = make(Chars, 0, len(union)), true
+	merged, clean = make(chars, 0, len(union)), true
 	done := 0
 	for len(all) > 0 {
 		n, end := 1, all[0].end
@@ -50,11 +46,11 @@ func Merge(base, ours, theirs, union Chars) (merged Chars, clean bool) {
 type hunk struct {
 	side       int
 	start, end int
-	added      Chars
+	added      chars
 }
 
 // hunks compares by identity, not by text. It fails if the two orders disagree.
-func hunks(base, side Chars, number int) ([]hunk, bool) {
+func hunks(base, side chars, number int) ([]hunk, bool) {
 	i := 0
 	for i < min(len(base), len(side)) && base[i] == side[i] {
 		i++
@@ -62,7 +58,7 @@ func hunks(base, side Chars, number int) ([]hunk, bool) {
 	for len(base) > i && len(side) > i && base[len(base)-1] == side[len(side)-1] {
 		base, side = base[:len(base)-1], side[:len(side)-1]
 	}
-	index := make(map[Char]int, len(base)-i)
+	index := make(map[char]int, len(base)-i)
 	for at := i; at < len(base); at++ {
 		index[base[at]] = at
 	}
@@ -86,16 +82,16 @@ func hunks(base, side Chars, number int) ([]hunk, bool) {
 }
 
 // ranks says where in the union each added character stands.
-func ranks(all []hunk, union Chars) map[Char]int {
-	rank := map[Char]int{}
+func ranks(all []hunk, union chars) map[char]int {
+	rank := map[char]int{}
 	for _, h := range all {
-		for _, char := range h.added {
-			rank[char] = 0
+		for _, one := range h.added {
+			rank[one] = 0
 		}
 	}
-	for at, char := range union {
-		if _, added := rank[char]; added {
-			rank[char] = at
+	for at, one := range union {
+		if _, added := rank[one]; added {
+			rank[one] = at
 		}
 	}
 	return rank
@@ -104,17 +100,17 @@ func ranks(all []hunk, union Chars) map[Char]int {
 // inOrder puts the lines that were added at one place in the union's order, where a
 // side's own lines may lie either side of the other's. The next save would otherwise
 // move them, and two saves that both did would double them.
-func inOrder(passage Chars, rank map[Char]int) Chars {
+func inOrder(passage chars, rank map[char]int) chars {
 	sorted := slices.Clone(passage)
-	slices.SortStableFunc(sorted, func(a, b Char) int { return rank[a] - rank[b] })
-	lines := func(c Chars) []string { return slices.Sorted(strings.Lines(c.String())) }
+	slices.SortStableFunc(sorted, func(a, b char) int { return rank[a] - rank[b] })
+	lines := func(c chars) []string { return slices.Sorted(strings.Lines(c.String())) }
 	if !slices.Equal(lines(sorted), lines(passage)) {
 		return passage
 	}
 	return sorted
 }
 
-func byPosition(rank map[Char]int) func(a, b hunk) int {
+func byPosition(rank map[char]int) func(a, b hunk) int {
 	order := func(h hunk) int {
 		if len(h.added) == 0 {
 			return -1
@@ -128,12 +124,12 @@ func byPosition(rank map[Char]int) func(a, b hunk) int {
 
 // cluster is a passage, base[start:end], whose hunks touch or overlap.
 type cluster struct {
-	base       Chars
+	base       chars
 	start, end int
 	hunks      []hunk
 }
 
-func (c cluster) merge() (Chars, bool) {
+func (c cluster) merge() (chars, bool) {
 	if len(c.hunks) == 1 {
 		return c.hunks[0].added, true
 	}
@@ -144,7 +140,7 @@ func (c cluster) merge() (Chars, bool) {
 	case a == was:
 		return theirs, true
 	}
-	var passage Chars
+	var passage chars
 	last := [2]*hunk{}
 	for i, h := range c.hunks {
 		other := last[1-h.side]
@@ -164,7 +160,7 @@ func (c cluster) merge() (Chars, bool) {
 }
 
 // as is the passage as one side has it.
-func (c cluster) as(side int) (passage Chars) {
+func (c cluster) as(side int) (passage chars) {
 	at := c.start
 	for _, h := range c.hunks {
 		if h.side == side {
@@ -176,7 +172,7 @@ func (c cluster) as(side int) (passage Chars) {
 }
 
 // extension recognises that both sides made one edit, and one of them typed on.
-func extension(a, b hunk) (Chars, bool) {
+func extension(a, b hunk) (chars, bool) {
 	if len(a.added) > len(b.added) {
 		a, b = b, a
 	}
@@ -208,8 +204,8 @@ func (c cluster) fit(a, b hunk) bool {
 
 func (c cluster) startsLine(at int) bool { return at == 0 || c.base[at-1].r == '\n' }
 
-func endsLine(c Chars) bool { return len(c) > 0 && c[len(c)-1].r == '\n' }
+func endsLine(c chars) bool { return len(c) > 0 && c[len(c)-1].r == '\n' }
 
-func opensLine(c Chars) bool {
+func opensLine(c chars) bool {
 	return strings.HasPrefix(strings.TrimPrefix(c[:min(2, len(c))].String(), "\r"), "\n")
 }

@@ -18,7 +18,7 @@ func saves(t fataler, base string, texts ...string) (*Doc, [][]byte) {
 	doc := Open(base)
 	var edits [][]byte
 	for _, text := range texts {
-		edit, err := doc.Save(text)
+		edit, err := doc.Save(text, nil)
 		if got, _ := doc.Text(); err != nil || got != text {
 			t.Fatalf("saved %q, have %q (%v)", text, got, err)
 		}
@@ -41,16 +41,21 @@ func replay(t fataler, base string, edits ...[]byte) *Doc {
 // merged merges two histories of saves, and checks that their order is irrelevant.
 func merged(t fataler, base string, ours, theirs []string) (string, bool) {
 	t.Helper()
-	a, ourEdits := saves(t, base, ours...)
-	b, theirEdits := saves(t, base, theirs...)
-	union := replay(t, base, append(ourEdits, theirEdits...)...).Chars()
-	one, ok := Merge(Open(base).Chars(), a.Chars(), b.Chars(), union)
-	other, otherOK := Merge(Open(base).Chars(), b.Chars(), a.Chars(), union)
+	a, _ := saves(t, base, ours...)
+	b, _ := saves(t, base, theirs...)
+	one, ok := Merge(a, b)
+	other, otherOK := Merge(b, a)
 	if ok != otherOK || ok && one.String() != other.String() {
 		t.Fatalf("one way gives %q, %v; the other %q, %v", one, ok, other, otherOK)
 	}
+	// What each has borrowed of the other changes neither the verdict nor the text.
+	if again, stillOK := Merge(one, other); stillOK != ok || again.String() != one.String() {
+		t.Fatalf("%q, %v becomes %q, %v when it is merged with %q", one, ok, again, stillOK, other)
+	}
 	return one.String(), ok
 }
+
+func (d *Doc) String() string { return d.seq.Text() }
 
 func TestMerge(t *testing.T) {
 	// A side's saves are separated by "|", and so are the results that may come. None means a conflict.
@@ -89,18 +94,33 @@ func TestMerge(t *testing.T) {
 
 func TestLinesFromThreeSidesStandAsInTheSeq(t *testing.T) {
 	const base = "top\nend\n"
-	var sides []Chars
+	var sides []*Doc
 	var edits [][]byte
 	for _, line := range []string{"a\n", "b\n", "c\n"} {
 		doc, edit := saves(t, base, "top\n"+line+"end\n")
-		sides, edits = append(sides, doc.Chars()), append(edits, edit...)
+		sides, edits = append(sides, doc), append(edits, edit...)
 	}
-	union := replay(t, base, edits...).Chars()
+	union := replay(t, base, edits...)
 	for last := range sides {
-		two, _ := Merge(Open(base).Chars(), sides[(last+1)%3], sides[(last+2)%3], union)
-		if all, clean := Merge(Open(base).Chars(), two, sides[last], union); !clean || all.String() != union.String() {
+		two, _ := Merge(sides[(last+1)%3], sides[(last+2)%3])
+		if all, clean := Merge(two, sides[last]); !clean || all.String() != union.String() {
 			t.Errorf("with side %d last: %q, and the Seq has %q", last, all, union)
 		}
+	}
+}
+
+func TestABorrowedEditStaysTheEditThatItWas(t *testing.T) {
+	const base = "x = 1\nend\n"
+	ours, _ := saves(t, base, "x = 2\nend\n")
+	theirs, _ := saves(t, base, "x = 3\nend\nborrowed\n")
+	shown, _ := Merge(ours, theirs)
+	edit, err := ours.Save("top\n"+shown.String(), shown)
+	if _, later := theirs.Save("x = 3\nend\nreworded\n", nil); err != nil || later != nil {
+		t.Fatal(err, later)
+	}
+	_, first := saves(t, base, "x = 2\nend\n")
+	if got, clean := Merge(replay(t, base, first[0], edit), theirs); clean || got.String() != "top\nx = 2\nend\nreworded\n" {
+		t.Errorf("the merge is %q, %v", got, clean)
 	}
 }
 

@@ -118,7 +118,7 @@ func (s *scan) adopt(f *sighting) bool {
 	for _, n := range nodes {
 		v := view{node: n, Heads: n.headLike(f), Places: n.places}
 		if v.Heads == nil && n.dir == nil && len(n.entries) == 0 {
-			v.Heads = s.pastLike(n, f)
+			v = s.pastLike(n, f)
 		}
 		if v.Heads == nil {
 			continue
@@ -157,13 +157,13 @@ func (f *sighting) like(v *version) bool {
 
 // pastLike finds the newest version in n's history that has f's bytes, or else
 // the versions whose merge has.
-func (s *scan) pastLike(n *node, f *sighting) []dag.ID {
+func (s *scan) pastLike(n *node, f *sighting) view {
 	var past []event
 	s.view(func(store *dag.Store) { past = s.model.past(store, n) })
 	merges := [][]dag.ID{n.headIDs()}
 	for _, e := range slices.Backward(past) {
 		if f.like(e.version) {
-			return []dag.ID{e.id}
+			return view{node: n, Heads: []dag.ID{e.id}, Places: n.places}
 		}
 		if e.to == nil && len(e.over) > 1 && len(merges) < maxMerged {
 			merges = append(merges, e.over)
@@ -176,10 +176,10 @@ func (s *scan) pastLike(n *node, f *sighting) []dag.ID {
 		var faces []face
 		_ = s.fetching(func() (err error) { faces, err = s.faces(n, s.readHeads(n, heads)); return err }) // else it is a new file
 		if i := slices.IndexFunc(faces, func(side face) bool { return f.like(&side.version) }); i >= 0 {
-			return faces[i].heads
+			return faces[i].view(n, heads)
 		}
 	}
-	return nil
+	return view{}
 }
 
 // adoptMove reports whether a moved entry is where the writer would have put it.

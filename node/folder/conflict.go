@@ -137,7 +137,7 @@ func (m *mirror) conflicts(at slot, nodes []*node, wants []*want) (found []confl
 			if kind == "move" || kind == "cycle" {
 				heads = n.places
 			}
-			for _, head := range heads {
+			for _, head := range append([]dag.ID{n.origin}, heads...) {
 				id = append(id, head[:]...)
 			}
 		}
@@ -206,10 +206,10 @@ func (m *mirror) versionChoices(n *node, sides []*want) (choices []choice) {
 	}
 	all := n.headIDs()
 	for _, side := range sides {
-		kept := side.views[slices.IndexFunc(side.views, func(v view) bool { return v.node == n })].Heads
+		kept := side.views[slices.IndexFunc(side.views, func(v view) bool { return v.node == n })]
 		choices = append(choices, choice{
 			fmt.Sprintf("keep the version from %s, now in %s", clip(side.Device, maxName), side.name),
-			func(g *gestures) { m.choose(g, n, all, kept, side.Content) },
+			func(g *gestures) { m.choose(g, kept, all) },
 		})
 	}
 	return choices

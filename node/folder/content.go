@@ -87,7 +87,7 @@ type absentBlocks []space.Digest //nolint:errname // reads better as what it lis
 func (absentBlocks) Error() string { return "its history has not arrived yet" }
 
 // load reads stored blocks, end to end.
-func load(s *space.Space, chunks []chunk) ([]byte, error) {
+func load(s Space, chunks []chunk) ([]byte, error) {
 	var data []byte
 	var absent absentBlocks
 	for _, c := range chunks {
@@ -109,7 +109,7 @@ func load(s *space.Space, chunks []chunk) ([]byte, error) {
 }
 
 // chunks lists the chunks of the bytes themselves.
-func (c content) chunks(s *space.Space) ([]chunk, error) {
+func (c content) chunks(s Space) ([]chunk, error) {
 	if !c.Listed {
 		return c.Chunks, nil
 	}
@@ -135,7 +135,7 @@ func (c content) chunks(s *space.Space) ([]chunk, error) {
 }
 
 // bytes reads content whose chunks are stored, as those of text are.
-func (c content) bytes(s *space.Space) ([]byte, error) {
+func (c content) bytes(s Space) ([]byte, error) {
 	chunks, err := c.chunks(s)
 	if err != nil {
 		return nil, err

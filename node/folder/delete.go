@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
 )
 
@@ -14,10 +13,7 @@ func (s *scan) recordDeletions(began time.Time) error {
 	var gone []*entry
 	taken := map[*entry]bool{}
 	for top, deadline := range s.missing {
-		if top.presumed {
-			s.drop(top)
-		}
-		if top.presumed || deadline.After(began) || taken[top] || !s.confirmGone(top) {
+		if deadline.After(began) || taken[top] || !s.confirmGone(top) {
 			continue
 		}
 		top.walk(func(e *entry) {
@@ -82,15 +78,22 @@ func (s *scan) delete(g *gestures, e *entry) {
 		case n == s.model.detached, n.deleted() && slices.Equal(v.Heads, n.headIDs()):
 		case len(others) == 0:
 			g.delete(n, v.Heads)
+		case s.fitsIn(n, len(others)):
+			// The writer would remove it too, and may have, just before a crash.
 		default:
 			// Deleting one side of a conflict chooses the other. That is a new head,
 			// so that two devices which choose differently lose neither side.
-			s.pinOnDisk(g, others[0], n)
 			kept := *others[0].view(n)
-			kept.Heads = append([]dag.ID{g.keep(n, kept.Heads[0], e.view(n).Heads)}, kept.Heads[1:]...)
+			kept.Heads, kept.Among = s.choose(g, kept, e.view(n).Heads), nil
 			s.index.show(others[0], kept)
 		}
 	}
+}
+
+// fitsIn reports whether so many files are enough to show n as it is now.
+func (m *mirror) fitsIn(n *node, files int) bool {
+	faces, err := m.currentFaces(n)
+	return n.deleted() || err == nil && len(faces) <= files
 }
 
 // drop takes an entry out of the index, and lets the writer look at its nodes again.

@@ -13,13 +13,21 @@ import (
 // A face is one file's worth of bytes that a node shows. A node has one, unless
 // it has concurrent versions that neither merge nor are equal.
 type face struct {
-	version            // Content is that of the merge, if there was one
-	heads   []dag.ID   // all that it stands for
-	from    []dag.ID   // the versions whose merge is its text
-	merged  text.Chars // unless it is the text of one version
+	version           // Content is that of the merge, if there was one
+	heads   []dag.ID  // all that it stands for
+	from    []dag.ID  // the versions whose merge is its text
+	merged  *text.Doc // unless it is the text of one version
 	// blended is set on the sides of a text conflict, which differ only where they clash.
 	blended bool
 	borrows bool // it shows edits that its own versions lack
+}
+
+// view describes the file that shows f, which is one of the faces of some heads of n.
+func (f face) view(n *node, among []dag.ID) view {
+	if !f.borrows {
+		among = nil
+	}
+	return view{node: n, Origin: n.origin, Heads: f.heads, Places: n.places, Among: among}
 }
 
 // A merge is kept from when it is made until it is on disk.
@@ -31,16 +39,14 @@ type merge struct {
 // order decides which of two faces keeps the plain name. It only decides names,
 // never content, and saving either file leaves the order as it is.
 func (f face) order(other face) int {
-	if f.yields() != other.yields() {
-		if f.yields() {
+	if f.Aside != other.Aside {
+		if f.Aside {
 			return 1
 		}
 		return -1
 	}
 	return cmp.Or(cmp.Compare(other.Date, f.Date), f.heads[0].Compare(other.heads[0]))
 }
-
-func (f face) yields() bool { return f.Aside || f.Pin == pinRival }
 
 func (f face) equal(other face) bool {
 	return f.Form.kind() == other.Form.kind() && f.Content.equal(other.Content)
@@ -109,33 +115,33 @@ func faceWith(faces []face, heads []dag.ID) int {
 // blend gives each side of a conflict the others' edits that do not clash with
 // its own, so that choosing a side decides the contested passages and no more.
 func (m *mirror) blend(n *node, faces []face) error {
+	sides := slices.Clone(faces)
 	for i := range faces {
-		// Its past grows with what it takes, so that the next side's removal of that counts.
-		grown := faces[i]
-		for j, other := range faces {
+		for j, other := range sides {
 			if i == j {
 				continue
 			}
-			merged, _, err := m.mergeText(n, grown, other)
+			merged, _, err := m.mergeText(n, faces[i], other)
 			if err != nil {
 				return err
 			}
-			if merged != nil && grown.become(merged) {
-				grown.from, grown.blended = slices.Concat(grown.from, other.from), true
+			if merged != nil && faces[i].become(merged) {
+				faces[i].blended = true
 			}
 		}
-		grown.from, grown.borrows = faces[i].from, !grown.Content.equal(faces[i].Content)
-		faces[i] = grown
+		if faces[i].borrows = !faces[i].Content.equal(sides[i].Content); !faces[i].borrows {
+			faces[i].merged = sides[i].merged
+		}
 	}
 	return nil
 }
 
-func (f *face) become(merged text.Chars) bool {
-	data := []byte(merged.String())
-	if len(data) > maxText {
+func (f *face) become(merged *text.Doc) bool {
+	data, err := merged.Text()
+	if err != nil || len(data) > maxText {
 		return false
 	}
-	f.Content, _ = cut(data)
+	f.Content, _ = cut([]byte(data))
 	f.merged = merged
 	return true
 }
@@ -151,68 +157,42 @@ func (m *mirror) merge(n *node, into *face, next face) (bool, error) {
 }
 
 // mergeText is text.Merge on two faces. It gives no text if they have no past in common.
-func (m *mirror) mergeText(n *node, ours, theirs face) (merged text.Chars, clean bool, err error) {
+func (m *mirror) mergeText(n *node, ours, theirs face) (merged *text.Doc, clean bool, err error) {
 	if ours.Form != formText || theirs.Form != formText || ours.Stale || theirs.Stale {
 		return nil, false, nil
 	}
-	states, err := m.textStates(n, ours.from, theirs.from)
-	if errors.Is(err, errMalformed) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, err
-	}
-	if ours.merged != nil {
-		states.ours = ours.merged
-	}
-	if states.theirRival {
-		return states.ours, false, nil
-	}
-	merged, clean = text.Merge(states.base, states.ours, states.theirs, states.union)
-	return merged, clean && !states.ourRival, nil
-}
-
-type textStates struct {
-	base, ours, theirs, union text.Chars
-	ourRival, theirRival      bool // that side alone descends from a pinned rival
-}
-
-func (m *mirror) textStates(n *node, ours, theirs []dag.ID) (states textStates, err error) {
-	ourSteps, _, err := m.lineage(n, ours, nil)
-	if err != nil {
-		return states, err
-	}
-	theirSteps, _, err := m.lineage(n, theirs, nil)
-	if err != nil {
-		return states, err
-	}
-	if !ourSteps[0].Content.equal(theirSteps[0].Content) {
-		return states, errMalformed
-	}
-	var theirText, all history
-	if err := m.replay(&theirText, theirSteps); err != nil {
-		return states, err
-	}
-	states.theirs = theirText.doc.Chars()
-	common := []step{ourSteps[0]}
-	for _, s := range ourSteps[1:] {
-		if theirText.applied[s.id] {
-			common = append(common, s)
-		} else if s.Pin == pinRival {
-			states.ourRival = true
+	var docs [2]*text.Doc
+	for i, f := range []face{ours, theirs} {
+		if docs[i], err = m.doc(n, f); errors.Is(err, errMalformed) {
+			return nil, false, nil
+		} else if err != nil {
+			return nil, false, err
 		}
 	}
-	states.theirRival = slices.ContainsFunc(theirSteps, func(s step) bool {
-		return s.Pin == pinRival && !slices.ContainsFunc(common, func(shared step) bool { return shared.id == s.id })
-	})
-	var chars [3]text.Chars
-	for i, steps := range [][]step{common, ourSteps, theirSteps} {
-		if err := m.replay(&all, steps); err != nil {
-			return states, err
-		}
-		chars[i] = all.doc.Chars()
+	merged, clean = text.Merge(docs[0], docs[1])
+	return merged, clean, nil
+}
+
+// doc gives a face's text with its ops. It is not the cached one, which the next save changes.
+func (m *mirror) doc(n *node, f face) (*text.Doc, error) {
+	if f.merged != nil {
+		return f.merged, nil
 	}
-	states.base, states.ours, states.union = chars[0], chars[1], chars[2]
-	return states, nil
+	var h history
+	steps, _, err := m.lineage(n, f.from, nil)
+	if err == nil {
+		err = m.replay(&h, steps)
+	}
+	return h.doc, err
+}
+
+// faceOf is the face that a view shows.
+func (m *mirror) faceOf(v view) (face, bool) {
+	faces, _ := m.faces(v.node, m.readHeads(v.node, slices.Concat(v.Heads, v.Among))) // without its history, it is unknown
+	if i := faceWith(faces, v.Heads); i >= 0 {
+		return faces[i], true
+	}
+	return face{}, false
 }
 
 // derived reports whether the face's bytes are computed, and stored by no device.
@@ -225,7 +205,8 @@ func (m *mirror) derive(n *node, f face) (data []byte, date time.Time, err error
 	case f.Form != formText:
 		return nil, date, errMalformed
 	case f.merged != nil:
-		return []byte(f.merged.String()), time.Now(), nil
+		merged, err := f.merged.Text()
+		return []byte(merged), time.Now(), err
 	case !f.derived():
 		data, err = f.Content.bytes(m.Space)
 		return append([]byte{}, data...), date, err

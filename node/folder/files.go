@@ -79,13 +79,15 @@ func (p *pass) vacate(at slot) (*disk.Dir, error) {
 		if err := p.untouched(e); err != nil {
 			return nil, err
 		}
-		if err := p.rename(e, slot{at.dir, parkedPrefix + strconv.FormatUint(e.key, 36)}); err != nil {
+		if err := p.rename(e, slot{at.dir, e.parkedName()}); err != nil {
 			return nil, err
 		}
 		p.model.soil(e.nodes()...)
 	}
 	return p.open(at.dir)
 }
+
+func (e *entry) parkedName() string { return parkedPrefix + strconv.FormatUint(e.key, 36) }
 
 func (p *pass) rename(e *entry, to slot) error {
 	if to.dir.within(e) {
@@ -144,15 +146,15 @@ func (p *pass) create(at slot, j *job) (*entry, error) {
 		err = disk.Move(p.staging, j.name, d, at.name)
 	}
 	if err != nil {
-		return nil, p.stale(at, p.keepStaged(j, err))
+		return nil, p.stale(at, p.abandonIfMoved(j, err))
 	}
 	e := p.index.add(at.dir, at.name, j.stat)
 	p.hold(e, d, j)
 	return e, nil
 }
 
-// keepStaged gives up a job whose file has left the staging directory.
-func (p *pass) keepStaged(j *job, err error) error {
+// abandonIfMoved gives up a job whose file has left the staging directory.
+func (p *pass) abandonIfMoved(j *job, err error) error {
 	if stat, _ := p.staging.Look(j.name); stat.ID != j.stat.ID || stat.Kind == disk.Absent {
 		p.needed = without(p.needed, j)
 	}
@@ -179,13 +181,13 @@ func (p *pass) replace(e *entry, j *job) error {
 		}
 	}
 	if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
-		return p.stale(at, p.keepStaged(j, err))
+		return p.stale(at, p.abandonIfMoved(j, err))
 	}
 	if !p.tookOut(e, j.name) {
 		if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
 			p.discard(j.name, e)
 		}
-		return p.stale(at, p.keepStaged(j, errChanged))
+		return p.stale(at, p.abandonIfMoved(j, errChanged))
 	}
 	if e.Form == formBinary {
 		p.discard(j.name, e)

@@ -24,8 +24,6 @@ import (
 	"time"
 
 	"github.com/ipfs/go-datastore/keytransform"
-
-	"github.com/copse-p2p/copse/node/space"
 )
 
 var (
@@ -40,7 +38,7 @@ var (
 // Config says what to keep in step.
 type Config struct {
 	Path   string // absolute, and marked by Claim
-	Space  *space.Space
+	Space  Space
 	Index  *keytransform.Datastore // a namespace of the space's datastore, for this folder alone
 	Device string                  // the name on this device's conflict copies
 	Keep   Retention
@@ -95,7 +93,7 @@ func (f *Folder) run(ctx context.Context) {
 	defer close(f.closed)
 	var pending []*request
 	for {
-		m, err := openMirror(ctx, f.config)
+		m, err := openMirror(ctx, f.config, f.config.Space.Subscribe(), newWatcher(f.config.Path))
 		if err == nil {
 			f.set(m, nil)
 			m.requests = pending

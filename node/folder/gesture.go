@@ -110,7 +110,7 @@ func (g *gestures) keep(n *node, id dag.ID, over []dag.ID) dag.ID {
 		if v.From != nil {
 			v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
 		}
-		v.Aside, v.Stale, v.Pin = false, false, 0
+		v.Aside, v.Stale = false, false
 		put.Value = v.value()
 	}
 	return g.put(n, put.Value, append([]dag.ID{id}, over...))[0]

@@ -18,7 +18,7 @@ func TestAHostileMemberHarmsOnlyItsOwnFiles(t *testing.T) {
 	t.Parallel()
 	ana, mallory := pair(t)
 	outside := filepath.Dir(ana.dir)
-	s := mallory.config.Space
+	s := mallory.config.Space.(*space.Space)
 	check(t, mallory.Close())
 
 	stored := func(f form, data string) *version {

@@ -20,11 +20,10 @@ type entry struct {
 	// What the user did here, while no op says so. The writer leaves such an entry alone.
 	created, moved, edited bool
 
-	presumed bool // it may never have been on disk, so its absence is no deletion
-	era      uint32
-	born     int64 // in Unix milliseconds, if this run saw a user make it
-	adopted  bool  // a file whose history, which its next edit needs, may not be stored here
-	watched  bool  // a directory that has been listed since its watch was set
+	era     uint32
+	born    int64 // in Unix milliseconds, if this run saw a user make it
+	adopted bool  // a file whose history, which its next edit needs, may not be stored here
+	watched bool  // a directory that has been listed since its watch was set
 }
 
 // record is the stored part of an entry.
@@ -49,7 +48,13 @@ type view struct {
 	Origin dag.ID
 	Heads  []dag.ID
 	Places []dag.ID
-	node   *node
+	// Among is set if its text borrows edits from other sides of a conflict: it is all the heads then.
+	Among []dag.ID
+	node  *node
+}
+
+func (v view) equal(other view) bool {
+	return v.node == other.node && slices.Equal(v.Heads, other.Heads) && slices.Equal(v.Places, other.Places) && slices.Equal(v.Among, other.Among)
 }
 
 func (e *entry) isDir() bool { return e.Stat.Kind == disk.Directory }
@@ -131,7 +136,7 @@ type index struct {
 	trash   *entry // no child of the root. Its entries have content, and nothing else
 	byID    map[disk.ID]*entry
 	chunks  map[space.Digest][]extent
-	space   *space.Space
+	space   Space
 	unsaved map[uint64]*entry // nil for one that is gone
 	lastKey uint64
 }
@@ -244,7 +249,7 @@ func (x *index) show(e *entry, v view) {
 	case old == nil:
 		e.Views = append(e.Views, v)
 		v.node.entries = append(v.node.entries, e)
-	case slices.Equal(old.Heads, v.Heads) && slices.Equal(old.Places, v.Places):
+	case old.equal(v):
 		return
 	default:
 		*old = v

@@ -43,7 +43,7 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 			return nil, err
 		}
 		for _, f := range faces {
-			wants = append(wants, &want{face: f, kind: f.Form.kind(), exec: n.exec, views: []view{{node: n, Origin: n.origin, Heads: f.heads, Places: n.places}}})
+			wants = append(wants, &want{face: f, kind: f.Form.kind(), exec: n.exec, views: []view{f.view(n, n.headIDs())}})
 		}
 	}
 	slices.SortFunc(wants, func(a, b *want) int { return a.order(b.face) })

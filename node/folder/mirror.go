@@ -28,7 +28,7 @@ type mirror struct {
 	editing  *dag.Store           // during an edit
 	writable bool
 
-	feed      *space.Subscription
+	feed      feed
 	version   space.Version // that the model has reached
 	model     *model
 	index     *index
@@ -52,37 +52,39 @@ type mirror struct {
 	missing   map[*entry]time.Time // and when each counts as deleted
 
 	// For the writer.
-	waiting  map[*node]error
-	jobs     map[*node][]*job
-	merges   map[*node]merge
-	replaced []*earlier          // that still hold their text, oldest first
-	husks    map[*entry]struct{} // directories to remove once they are empty
-	spent    []string            // texts in staging that were replaced since the index was saved
-	littered bool                // staging may hold files that no job owns
-	retryAt  time.Time
-	backoff  time.Duration
+	waiting   map[*node]error
+	jobs      map[*node][]*job
+	merges    map[*node]merge
+	replaced  []*earlier          // that still hold their text, oldest first
+	husks     map[*entry]struct{} // directories to remove once they are empty
+	spent     []string            // texts in staging that were replaced since the index was saved
+	announced bool                // intents are stored, and the index is not
+	littered  bool                // staging may hold files that no job owns
+	retryAt   time.Time
+	backoff   time.Duration
 }
 
-func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
+// openMirror takes over the feed and the watcher.
+func openMirror(ctx context.Context, config Config, news feed, w *watcher) (_ *mirror, err error) {
 	m := &mirror{
-		Config: config, ctx: ctx, writable: config.Space.Writable(),
+		Config: config, ctx: ctx, writable: config.Space.Writable(), feed: news, watcher: w,
 		model: newModel(config.Space.Origin()), dirs: map[*entry]*disk.Dir{},
 		rescan: true, postponed: map[string]postponement{}, due: map[string]time.Time{}, missing: map[*entry]time.Time{},
 		waiting: map[*node]error{}, jobs: map[*node][]*job{}, merges: map[*node]merge{},
 		husks: map[*entry]struct{}{}, littered: true, collectAt: time.Now().Add(min(firstCollection, config.Keep.Age)),
 		report: report{scans: map[string]error{}, writes: map[*node]problem{}, conflicts: map[*node][]conflict{}},
 	}
+	defer func() {
+		if err != nil {
+			m.close()
+		}
+	}()
 	if m.stamp.Marker, err = readMarker(m.Path); err != nil {
 		return nil, err
 	}
 	if m.stamp.Marker.Space != m.Space.Origin().String() {
 		return nil, errors.New("the directory now belongs to another shared folder; put this one back at its path")
 	}
-	defer func() {
-		if err != nil {
-			m.close()
-		}
-	}()
 	if m.root, err = disk.OpenFolder(m.Path); err != nil {
 		return nil, err
 	}
@@ -95,14 +97,12 @@ func openMirror(ctx context.Context, config Config) (_ *mirror, err error) {
 	if m.trash.dir, err = openPrivate(m.root, trashPath); err != nil {
 		return nil, err
 	}
-	m.feed = m.Space.Subscribe()
 	if err := m.loadIndex(); err != nil {
 		return nil, err
 	}
 	source := func(d space.Digest, buf []byte) ([]byte, bool) { return m.index.readChunk(m.root, d, buf) }
 	m.Space.ServeFrom(source)
 	m.transfers = startTransfers(ctx, m.Space, m.staging, source)
-	m.watcher = newWatcher(m.Path)
 	m.report.busy.Store(true)
 	return m, nil
 }
@@ -129,22 +129,18 @@ func (m *mirror) loadIndex() error {
 			m.husks[e] = struct{}{}
 		}
 	})
-	if m.recoverSwaps(); m.joining {
-		return nil
-	}
+	m.recoverSwaps()
 	return m.recoverArrivals()
 }
 
 func (m *mirror) close() {
-	if m.watcher != nil {
-		m.watcher.close()
+	m.watcher.close()
+	m.feed.Close()
+	if m.transfers != nil {
 		m.transfers.close()
 		if !m.joining {
 			_ = m.turn() // if it fails, only a backup of this run passes for the folder
 		}
-	}
-	if m.feed != nil {
-		m.feed.Close()
 	}
 	for _, dir := range []*disk.Dir{m.trash.dir, m.staging, m.root} {
 		if dir != nil {

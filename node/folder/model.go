@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
@@ -99,15 +100,20 @@ type model struct {
 	root     *node
 	detached *node // no op made it; it is shown while it is needed
 	dirty    []*node
+
+	troubled map[*node]struct{} // their conflicts name other directories' paths
+	moved    bool               // a directory has, since those were last soiled
 }
 
 func newModel(origin dag.ID) *model {
 	m := &model{
 		root:     &node{origin: origin, dir: &directory{seq: origin}, shown: true},
 		detached: &node{dir: &directory{}},
+		troubled: map[*node]struct{}{},
 	}
 	m.nodes = map[dag.ID]*node{origin: m.root, {}: m.detached}
 	m.link(m.detached, m.root, detachedName)
+	m.soil(m.detached)
 	return m
 }
 
@@ -158,6 +164,7 @@ func (m *model) refresh(store *dag.Store, origin dag.ID) {
 		return
 	}
 	n := m.node(origin)
+	was := spot{parent: n.parent, name: n.name}
 	m.unlink(n)
 	m.readDirectory(kv, n)
 	old, wasDeleted := n.heads, n.deleted()
@@ -180,7 +187,19 @@ func (m *model) refresh(store *dag.Store, origin dag.ID) {
 	if at := m.readPlacement(store, kv, n); at.parent != nil {
 		m.link(n, at.parent, at.name)
 	}
+	m.moved = m.moved || n.dir != nil && was != spot{parent: n.parent, name: n.name}
+	if delete(m.troubled, n); n.trouble != nil {
+		m.troubled[n] = struct{}{}
+	}
 	m.soil(n)
+}
+
+// soilTroubled has the choices of frozen and detached nodes made again, if a path in them may have changed.
+func (m *model) soilTroubled() {
+	if m.moved {
+		m.soil(slices.Collect(maps.Keys(m.troubled))...)
+	}
+	m.moved = false
 }
 
 func (m *model) readDirectory(kv *dag.Kv, n *node) {

@@ -78,7 +78,7 @@ func (e *entry) conflictCopy() bool {
 func (s *scan) follow(f *sighting, known *entry) {
 	s.index.move(known, f.dir, f.name)
 	delete(s.missing, known)
-	f.entry, known.moved, known.presumed = known, true, false
+	f.entry, known.moved = known, true
 }
 
 // vanished lists the missing files, to recognise one that was moved by copying
@@ -133,8 +133,7 @@ func (s *scan) resembles(e *entry, f *sighting) bool {
 	if e.Form != formText || f.form != formText {
 		return false
 	}
-	v := e.Views[0]
-	return text.Resembles(string(s.textShown(v.node, v.Heads, v.Heads)), string(f.data))
+	return text.Resembles(string(s.textShown(e.Views[0])), string(f.data))
 }
 
 // gone reports whether e, or a directory above it, is missing.

@@ -53,7 +53,7 @@ func readEntries(ctx context.Context, db ds.Read) (map[uint64]*entry, error) {
 
 // buildIndex binds stored entries to the model, if they fit this directory. It
 // leaves out those that it cannot bind; saving the index then forgets them.
-func buildIndex(stored map[uint64]*entry, fits bool, s *space.Space, m *model) (*index, loaded) {
+func buildIndex(stored map[uint64]*entry, fits bool, s Space, m *model) (*index, loaded) {
 	x := &index{
 		root: &entry{record: record{Stat: disk.Stat{Kind: disk.Directory}}}, space: s,
 		byID: make(map[disk.ID]*entry, len(stored)), chunks: map[space.Digest][]extent{}, unsaved: map[uint64]*entry{},
@@ -75,11 +75,15 @@ func buildIndex(stored map[uint64]*entry, fits bool, s *space.Space, m *model) (
 			for _, e := range below[dirs[0].key] {
 				if !e.bind(store, m) {
 					state.ahead = true
-				} else if dirs[0].children[e.Name] == nil {
-					delete(stored, e.key)
-					if x.restore(e, dirs[0]); e.isDir() {
-						dirs = append(dirs, e)
-					}
+					continue
+				}
+				// One had taken the other's name, and the other was yet to be deleted. A scan tells which.
+				if twin := dirs[0].children[e.Name]; twin != nil {
+					x.move(twin, dirs[0], twin.parkedName())
+				}
+				delete(stored, e.key)
+				if x.restore(e, dirs[0]); e.isDir() {
+					dirs = append(dirs, e)
 				}
 			}
 		}
@@ -103,7 +107,7 @@ func (e *entry) bind(store *dag.Store, m *model) bool {
 		if n == nil || !ok {
 			return false
 		}
-		for _, ids := range [][]dag.ID{v.Heads, v.Places} {
+		for _, ids := range [][]dag.ID{v.Heads, v.Places, v.Among} {
 			for _, id := range ids {
 				if _, held := kv.Op(id); !held {
 					return false
@@ -128,9 +132,6 @@ func (x *index) restore(e, dir *entry) {
 // takeUnsaved encodes the entries that changed, but for those that show unrecorded work.
 func (x *index) takeUnsaved(db *keytransform.Datastore) space.Records {
 	delete(x.unsaved, x.root.key)
-	if len(x.unsaved) == 0 {
-		return nil
-	}
 	records := make(space.Records, len(x.unsaved))
 	for key, e := range x.unsaved {
 		if e == nil {
@@ -139,13 +140,19 @@ func (x *index) takeUnsaved(db *keytransform.Datastore) space.Records {
 			records[db.ConvertKey(entryKey(key))], _ = encoding.Marshal(&e.record) // no field can fail
 		}
 	}
-	x.unsaved = map[uint64]*entry{}
+	if len(x.unsaved) > 0 {
+		x.unsaved = map[uint64]*entry{}
+	}
 	return records
 }
 
 // saveIndex stores what the writer has done, and then lets go of the proof of it.
 func (m *mirror) saveIndex() error {
-	if err := m.Space.PutRecords(m.index.takeUnsaved(m.Index)); err != nil {
+	records := m.index.takeUnsaved(m.Index)
+	if m.announced {
+		records[m.Index.ConvertKey(arrivalsKey)], m.announced = nil, false
+	}
+	if err := m.Space.PutRecords(records); err != nil {
 		return err
 	}
 	for _, name := range m.spent {

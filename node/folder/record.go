@@ -119,9 +119,6 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 		f.blocks = nil
 	}
 	if !adopted {
-		if err := s.pinShown(e); err != nil {
-			return c, err
-		}
 		c.saves = s.saves(f)
 	}
 	s.index.setContent(e, f.form, f.content)
@@ -180,7 +177,7 @@ func (s *scan) apply(g *gestures, c change) {
 	}
 	for i, v := range e.Views {
 		if c.saves != nil {
-			v.Heads = c.saves[i].put(g, v.node)
+			v.Heads, v.Among = c.saves[i].put(g, v.node), nil
 			s.index.show(e, v)
 		}
 		if c.chmod {

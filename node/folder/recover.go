@@ -4,11 +4,11 @@ import (
 	"crypto/rand"
 	"slices"
 	"strings"
-	"time"
 
 	ds "github.com/ipfs/go-datastore"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/disk"
 )
 
 // A crash can fall between the writer's rename and the saving of the index. If the
@@ -17,39 +17,122 @@ import (
 
 var arrivalsKey = ds.NewKey("/arrivals")
 
-// announce stores what the new files among some jobs will be, before any is in place.
-func (m *mirror) announce(jobs []*job) error {
-	var arrivals []record
-	for _, j := range jobs {
-		if j.err == nil && j.views != nil {
-			arrivals = append(arrivals, record{Stat: j.stat, Form: j.form, Content: j.content, Exec: j.exec, Views: j.views})
-		}
-		j.views = nil
-	}
-	if arrivals == nil {
-		return nil
-	}
-	return put(m, arrivalsKey, arrivals)
+// An intent says where a staged file is to go, and what it will show there.
+type intent struct {
+	_        struct{} `cbor:",toarray"`
+	Dir      uint64
+	Name     string
+	Replaces uint64 // the key of an entry, or 0
+	Views    []view
 }
 
-// recoverArrivals lets the scan find the last files announced, by their identity,
-// wherever they are now. One that it does not find may never have arrived.
+// An arrival is stored from just before a file leaves staging until the index is saved.
+type arrival struct {
+	_       struct{} `cbor:",toarray"`
+	Staged  string
+	Stat    disk.Stat
+	Form    form
+	Content content
+	Exec    bool
+	Intent  *intent
+}
+
+func newIntent(dir *entry, w *want) *intent {
+	i := &intent{Dir: dir.key, Name: w.name, Views: w.views}
+	if w.entry != nil {
+		i.Replaces = w.entry.key
+	}
+	return i
+}
+
+// plainSave is the case that must be quickest: one text replaces another of the
+// same file. It needs no intent, and so no sync, because of stagedName.
+func (w *want) plainSave() bool {
+	e := w.entry
+	return e != nil && e.Form == formText && w.Form == formText && !w.borrows &&
+		len(w.views) == 1 && len(e.Views) == 1 && e.Views[0].node == w.node()
+}
+
+// intend returns nil if a job that is done may be put in place as w says.
+func (p *pass) intend(j *job, dir *entry, w *want) error {
+	if j.intent == nil && w.plainSave() {
+		return nil
+	}
+	was, now := j.intent, newIntent(dir, w)
+	if j.announced && was.Dir == now.Dir && was.Name == now.Name && was.Replaces == now.Replaces && slices.EqualFunc(was.Views, now.Views, view.equal) {
+		return nil
+	}
+	j.intent, j.announced, p.unannounced = now, false, append(p.unannounced, j)
+	return errInTransit
+}
+
+// announce stores the intents of the jobs that are done, in one write, and has their nodes settled.
+func (p *pass) announce() error {
+	known := len(p.arriving)
+	for _, j := range p.unannounced {
+		if p.model.soil(j.node); j.err == nil && j.intent != nil {
+			j.announced, p.arriving = true, append(p.arriving, j)
+		}
+	}
+	if p.unannounced = nil; len(p.arriving) == known {
+		return nil
+	}
+	arrivals := make([]arrival, len(p.arriving))
+	for i, j := range p.arriving {
+		arrivals[i] = arrival{Staged: j.name, Stat: j.stat, Form: j.form, Content: j.content, Exec: j.exec, Intent: j.intent}
+	}
+	// Only if its name there is durable does a file's absence from staging prove that it left.
+	if err := p.staging.Flush(); err != nil {
+		return err
+	}
+	p.announced = true
+	return put(p.mirror, arrivalsKey, arrivals)
+}
+
+// recoverArrivals indexes the announced files that have left staging. The scan then
+// finds what became of them, as of any other.
 func (m *mirror) recoverArrivals() error {
-	arrivals, err := get[[]record](m, arrivalsKey)
+	arrivals, err := get[[]arrival](m, arrivalsKey)
+	if m.announced = arrivals != nil; !m.announced || m.joining {
+		return err
+	}
+	entries := map[uint64]*entry{}
+	m.index.root.walk(func(e *entry) { entries[e.key] = e })
 	m.view(func(store *dag.Store) {
-		for _, r := range arrivals {
-			e := &entry{record: r}
-			if m.index.byID[r.Stat.ID] != nil || !e.bind(store, m.model) || slices.ContainsFunc(e.nodes(), func(n *node) bool { return len(n.entries) > 0 }) {
-				continue
+		for _, a := range arrivals {
+			if a.Intent != nil && m.leftStaging(a) && (&entry{record: record{Views: a.Intent.Views}}).bind(store, m.model) {
+				m.arrive(a, entries[a.Intent.Dir], entries[a.Intent.Replaces])
 			}
-			m.index.lastKey++
-			e.key, e.Name, e.moved, e.presumed = m.index.lastKey, parkedPrefix, true, true
-			m.index.restore(e, m.index.root)
-			e.lift()
-			m.missing[e] = time.Time{}
 		}
 	})
-	return err
+	return m.saveIndex()
+}
+
+func (m *mirror) leftStaging(a arrival) bool {
+	now, err := m.staging.Look(a.Staged)
+	return err == nil && (now.ID != a.Stat.ID || now.Size != a.Stat.Size || now.Modified != a.Stat.Modified) && m.index.byID[a.Stat.ID] == nil
+}
+
+func (m *mirror) arrive(a arrival, dir, e *entry) {
+	if dir == nil || !dir.isDir() {
+		return // the scan matches it by its bytes
+	}
+	if occupant := dir.children[a.Intent.Name]; occupant != nil && occupant != e {
+		m.index.move(occupant, dir, occupant.parkedName()) // it had made way
+	}
+	if e == nil || e.isDir() {
+		e = m.index.add(dir, a.Intent.Name, a.Stat)
+	}
+	m.index.move(e, dir, a.Intent.Name)
+	m.index.setStat(e, a.Stat)
+	m.index.setContent(e, a.Form, a.Content)
+	for _, n := range e.nodes() {
+		m.index.hide(e, n)
+	}
+	for _, v := range a.Intent.Views {
+		m.index.show(e, v)
+	}
+	e.Exec, e.Aside = a.Exec, e.Name != a.Intent.Views[0].node.name && plainName(e.Name) != e.Name
 }
 
 // stagedName names a text in staging after the versions that it shows. When it is
@@ -76,12 +159,16 @@ func (m *mirror) recoverSwaps() {
 			m.discard(name, e) // it was saved as it was swapped, and not yet swapped back
 			continue
 		}
-		if e == nil || e.Form != formText || !stat.Renamed(e.Stat) {
+		if e == nil || !stat.Renamed(e.Stat) {
+			continue
+		}
+		if e.Form != formText || !strings.Contains(name, ".") {
+			m.discard(name, e)
 			continue
 		}
 		versions := strings.Split(name, ".")[1:]
 		for _, v := range e.Views {
-			v.Heads = nil
+			v.Heads, v.Among = nil, nil
 			m.view(func(store *dag.Store) {
 				for _, event := range m.model.past(store, v.node) {
 					if slices.Contains(versions, event.name()) {

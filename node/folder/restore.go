@@ -214,5 +214,5 @@ func (m *mirror) restore(g *gestures, r restoration) {
 	if !n.shown {
 		from.Heads = []dag.ID{r.id}
 	}
-	m.saveText(g, s, from, data)
+	m.saveText(g, s, m.basisOf(from), data)
 }

@@ -30,12 +30,13 @@ func (s *scan) saves(f *sighting) []save {
 		sv := &saves[i]
 		sv.version, sv.over = whole, v.Heads
 		if missed := s.staleBuffer(f, v); missed != nil {
-			v.Heads, sv.over, sv.Stale = missed.Heads, missed.Heads, true
+			v.Heads, v.Among = missed.View.Heads, missed.View.Among
+			sv.over, sv.Stale = v.Heads, true
 		} else if len(v.node.entries) > 1 {
 			s.decide(sv, f, v)
 		}
 		if f.form == formText {
-			f.blocks = append(f.blocks, s.describeEdit(sv, v, f.data)...)
+			f.blocks = append(f.blocks, s.describeEdit(sv, s.basisOf(v), f.data)...)
 		}
 		if sv.From == nil {
 			f.blocks, own = append(f.blocks, own...), nil
@@ -55,11 +56,17 @@ func (s *scan) decide(sv *save, f *sighting, v view) {
 	if err != nil || ours < 0 {
 		return
 	}
+	// A save settles nothing if a copy came after it, or has edits that this file has yet to borrow.
+	informed := faces[ours].Content.equal(f.entry.Content) && !slices.ContainsFunc(n.entries, func(e *entry) bool {
+		return e != f.entry && !e.Stat.Touched().Before(f.stat.Touched())
+	})
 	current, _, err := s.derive(n, faces[ours])
 	for i, rival := range faces {
-		settled := i == ours
+		settled := false
 		switch {
-		case settled, f.entry.Aside:
+		case i == ours:
+			continue
+		case f.entry.Aside, !informed:
 		case f.form != formText || rival.Form != formText || faces[ours].Form != formText:
 			settled = !rival.Aside
 		case rival.Device == s.Device && rival.blended && !rival.Aside:
@@ -76,29 +83,39 @@ func (s *scan) decide(sv *save, f *sighting, v view) {
 	}
 }
 
-// describeEdit turns a save into an edit of what the view showed. Where that
-// cannot be had, or would cost more than it saves, the save stays whole: it then
-// conflicts with a concurrent edit rather than merging, and loses nothing.
-func (m *mirror) describeEdit(s *save, v view, data []byte) (blocks []space.Block) {
-	from := v.Heads
-	if len(from) != 1 {
-		faces, err := m.faces(v.node, m.readHeads(v.node, from))
-		if err != nil || len(faces) != 1 {
-			return nil
-		}
-		from = faces[0].from
+// A basis is the text over which a save was written.
+type basis struct {
+	node  *node
+	from  []dag.ID  // nil if there is no such text
+	shown *text.Doc // if it was a merge, of those versions or with others
+}
+
+func (m *mirror) basisOf(v view) basis {
+	if len(v.Heads) == 1 && v.Among == nil {
+		return basis{node: v.node, from: v.Heads}
 	}
-	h, err := m.textAt(v.node, from)
+	f, _ := m.faceOf(v)
+	return basis{v.node, f.from, f.merged}
+}
+
+// describeEdit turns a save into an edit of its basis. Where that cannot be had,
+// or would cost more than it saves, the save stays whole: it then conflicts with
+// a concurrent edit rather than merging, and loses nothing.
+func (m *mirror) describeEdit(s *save, b basis, data []byte) (blocks []space.Block) {
+	if b.from == nil {
+		return nil
+	}
+	h, err := m.textAt(b.node, b.from)
 	if err != nil || h.weight > maxHistory {
 		return nil
 	}
 	h.heads = nil // until the version has an id
-	edit, err := h.doc.Save(string(data))
+	edit, err := h.doc.Save(string(data), b.shown)
 	if err != nil || len(edit) > max(rewrite, len(data)/4) {
 		return nil
 	}
 	h.weight += len(edit)
-	if s.From, s.history = from, h; len(edit) <= inlineEdit {
+	if s.From, s.history = b.from, h; len(edit) <= inlineEdit {
 		s.Edit = edit
 		return nil
 	}
@@ -118,9 +135,7 @@ func (m *mirror) readHeads(n *node, ids []dag.ID) (heads []head) {
 }
 
 func (s *save) put(g *gestures, n *node) []dag.ID {
-	if s.Pin == 0 {
-		s.Device, s.Saved = g.by.Device, g.by.Time
-	}
+	s.Device, s.Saved = g.by.Device, g.by.Time
 	heads := []dag.ID{g.kv(n).PutOver(keyContent, s.value(), s.over)}
 	if h := s.history; h != nil {
 		h.heads, h.applied[heads[0]] = heads, true
@@ -128,17 +143,29 @@ func (s *save) put(g *gestures, n *node) []dag.ID {
 	return heads
 }
 
-// saveText puts a text that was not read from the disk, as an edit of the view.
-func (m *mirror) saveText(g *gestures, s save, v view, data []byte) []dag.ID {
+// saveText puts a text that was not read from the disk, as an edit of its basis.
+func (m *mirror) saveText(g *gestures, s save, b basis, data []byte) []dag.ID {
 	var blocks []space.Block
 	s.Form = formText
 	s.Content, blocks = cut(data)
-	if edit := m.describeEdit(&s, v, data); s.From != nil {
+	if edit := m.describeEdit(&s, b, data); s.From != nil {
 		blocks = edit
 	}
 	if err := m.Space.PutBlocks(blocks); err != nil {
 		g.err = errors.Join(g.err, err)
-		return v.Heads
+		return s.over
 	}
-	return s.put(g, v.node)
+	return s.put(g, b.node)
+}
+
+// choose keeps one side of a conflict, as it is shown, over some others. It returns the heads that now stand for it.
+func (m *mirror) choose(g *gestures, side view, over []dag.ID) []dag.ID {
+	n := side.node
+	if f, _ := m.faceOf(side); f.borrows {
+		data, _, _ := m.derive(n, f) // a merge has read all that it needs
+		s := save{version: version{Date: f.Date}, over: slices.Concat(side.Heads, over)}
+		return g.noted(n, m.saveText(g, s, basis{n, f.from, f.merged}, data)[0])
+	}
+	others := slices.DeleteFunc(slices.Clone(over), func(id dag.ID) bool { return slices.Contains(side.Heads, id) })
+	return append([]dag.ID{g.keep(n, side.Heads[0], others)}, side.Heads[1:]...)
 }

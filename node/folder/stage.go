@@ -10,7 +10,7 @@ import (
 )
 
 // stage sees to it that a want's bytes are on their way. It returns nil once they are at hand.
-func (p *pass) stage(w *want) error {
+func (p *pass) stage(dir *entry, w *want) error {
 	n := w.node()
 	if e := w.entry; w.kind == disk.Directory {
 		return nil
@@ -19,7 +19,10 @@ func (p *pass) stage(w *want) error {
 	}
 	key := w.Content.sum()
 	if w.job = p.resume(n, key); w.job != nil {
-		return w.job.status()
+		if err := w.job.status(); err != nil {
+			return err
+		}
+		return p.intend(w.job, dir, w)
 	}
 	j := &job{node: n, key: key, name: stagedName(w), form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
 	var err error
@@ -31,8 +34,8 @@ func (p *pass) stage(w *want) error {
 	if err != nil {
 		return p.fetchIfAbsent(n, err)
 	}
-	if w.job = j; w.entry == nil {
-		j.views = w.views
+	if w.job = j; !w.plainSave() {
+		j.intent = newIntent(dir, w)
 	}
 	return p.submit(j)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/internal/text"
 )
@@ -12,8 +11,7 @@ import (
 // An earlier is a state of a file that sync replaced, and that an editor may still hold.
 type earlier struct {
 	_       struct{} `cbor:",toarray"`
-	Origin  dag.ID
-	Heads   []dag.ID
+	View    view
 	Content content
 	Until   int64  // Unix milliseconds
 	text    []byte // while there is room, to spare replaying the history
@@ -38,7 +36,7 @@ func (p *pass) remember(at slot) func() {
 		list = slices.DeleteFunc(slices.Clone(list), (*earlier).expired)
 		for _, v := range views {
 			if now.view(v.node) != nil {
-				e := &earlier{Origin: v.Origin, Heads: v.Heads, Content: c, Until: time.Now().UnixMilli()}
+				e := &earlier{View: view{Origin: v.Origin, Heads: v.Heads, Among: v.Among}, Content: c, Until: time.Now().UnixMilli()}
 				p.cacheText(e)
 				list = append(list, e)
 			}
@@ -73,16 +71,16 @@ func (s *scan) staleBuffer(f *sighting, v view) *earlier {
 	var current []byte
 	for _, e := range f.entry.Earlier {
 		switch {
-		case e.Origin != v.Origin || e.expired():
+		case e.View.Origin != v.Origin || e.expired():
 		case e.Content.equal(f.content):
 			return e
 		case f.form == formText && f.entry.Form == formText:
 			if current == nil {
-				current = s.textShown(v.node, v.Heads, v.node.headsOnDisk())
+				current = s.textShown(v)
 			}
 			was := e.text
 			if was == nil {
-				was = s.textShown(v.node, e.Heads, e.Heads)
+				was = s.textShown(view{node: v.node, Heads: e.View.Heads, Among: e.View.Among})
 			}
 			if current != nil && was != nil && text.Undoes(string(f.data), string(current), string(was)) {
 				return e
@@ -92,12 +90,12 @@ func (s *scan) staleBuffer(f *sighting, v view) *earlier {
 	return nil
 }
 
-// textShown is the text of some heads, among those seen with them. It is nil if that cannot be had.
-func (m *mirror) textShown(n *node, heads, seen []dag.ID) []byte {
-	faces, _ := m.faces(n, m.readHeads(n, seen))
-	if i := faceWith(faces, heads); i >= 0 {
-		data, _, _ := m.derive(n, faces[i])
-		return data
+// textShown is the text of a view. It is nil if that cannot be had.
+func (m *mirror) textShown(v view) []byte {
+	f, known := m.faceOf(v)
+	if !known {
+		return nil
 	}
-	return nil
+	data, _, _ := m.derive(v.node, f)
+	return data
 }

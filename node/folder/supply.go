@@ -37,7 +37,7 @@ func (f *Folder) withSupply(ctx context.Context, thorough bool, use func(*mirror
 
 func (s *supply) pending() bool { return len(s.unknown) > 0 }
 
-func (s *supply) ask(ctx context.Context, from *space.Space) error {
+func (s *supply) ask(ctx context.Context, from Space) error {
 	for d := range s.unknown {
 		s.known[d] = false
 	}

@@ -38,9 +38,12 @@ type job struct {
 	err     error
 
 	// The mirror's.
-	views                  []view // of a file that replaces none, until it is announced
-	done, reported, placed bool
+	intent                            *intent // nil if its name in staging is proof enough
+	done, announced, reported, placed bool
 }
+
+// ready reports whether its file may be put in place.
+func (j *job) ready() bool { return j.done && j.err == nil && (j.intent == nil || j.announced) }
 
 func (j *job) status() error {
 	if !j.done {
@@ -55,7 +58,7 @@ func (j *job) large() bool { return j.content.Size > batchBytes }
 // Small files go in batches, and two at a time, so that one batch is fetched while
 // the other is flushed. Large files have a lane of their own.
 type transfers struct {
-	space   *space.Space
+	space   Space
 	staging *disk.Dir
 	local   space.ChunkSource
 	ready   chan struct{} // jobs have ended
@@ -71,7 +74,7 @@ type transfers struct {
 	running      int // submitted and not taken back
 }
 
-func startTransfers(ctx context.Context, s *space.Space, staging *disk.Dir, local space.ChunkSource) *transfers {
+func startTransfers(ctx context.Context, s Space, staging *disk.Dir, local space.ChunkSource) *transfers {
 	t := &transfers{space: s, staging: staging, local: local, ready: make(chan struct{}, 1)}
 	t.work.L = &t.mu
 	ctx, t.stop = context.WithCancel(ctx)

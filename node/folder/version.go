@@ -45,16 +45,7 @@ type version struct {
 	// merge with them, since its user may have meant to take them back.
 	Stale    bool `cbor:"10,keyasint,omitempty"`
 	Restored bool `cbor:"11,keyasint,omitempty"`
-	// Pin marks a version that no person made: a side of a conflict, as it was shown.
-	Pin pin `cbor:"12,keyasint,omitempty"`
 }
-
-type pin uint8
-
-const (
-	pinFirst pin = iota + 1 // the side with the plain name
-	pinRival                // an edit of that side, which does not merge with it
-)
 
 // A note says who made an op that is no version, and when. It stands beside that
 // op, under a key that is the op's id, so that equal gestures stay equal ops.

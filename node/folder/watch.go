@@ -64,18 +64,10 @@ func (w *watcher) collect(notify *fsnotify.Watcher) {
 		if !open {
 			return
 		}
-		path, err := filepath.Rel(w.root, event.Name)
-		w.mu.Lock()
-		if w.paths == nil {
-			w.paths = map[string]struct{}{}
+		path, _ := filepath.Rel(w.root, event.Name) // none if events were lost
+		if w.note(filepath.ToSlash(path)) {
 			wake.Reset(debounce)
 		}
-		if err != nil || len(w.paths) >= maxEvents {
-			w.overflowed = true
-		} else {
-			w.paths[filepath.ToSlash(path)] = struct{}{}
-		}
-		w.mu.Unlock()
 
 		// The few writes of a save are looked at without delay; a stream of them is gathered.
 		if burst++; time.Since(last) > burstGap {
@@ -85,6 +77,21 @@ func (w *watcher) collect(notify *fsnotify.Watcher) {
 			ring()
 		}
 	}
+}
+
+// note adds a path, or with none, that some were missed. It reports whether that is the first news.
+func (w *watcher) note(path string) (first bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if first = w.paths == nil; first {
+		w.paths = map[string]struct{}{}
+	}
+	if path == "" || len(w.paths) >= maxEvents {
+		w.overflowed = true
+	} else {
+		w.paths[path] = struct{}{}
+	}
+	return first
 }
 
 // take returns the paths seen since the last call, and whether others were missed.

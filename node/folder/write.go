@@ -23,23 +23,25 @@ type pass struct {
 	touched  map[*entry]struct{} // directories whose names are not yet durable
 	needed   []*job              // by the slot in hand
 	outgoing []byte              // the text that it has just replaced
+
+	arriving    []*job // whose intents are stored
+	unannounced []*job // that are done, and wait for that
 }
 
 func (m *mirror) write() error {
 	p := &pass{mirror: m, touched: map[*entry]struct{}{}}
-	ended := m.transfers.take()
-	if err := m.announce(ended); err != nil {
-		return err
-	}
-	for _, j := range ended {
+	for _, j := range m.transfers.take() {
 		if j.done = true; slices.Contains(m.jobs[j.node], j) {
-			m.model.soil(j.node)
+			p.unannounced = append(p.unannounced, j)
 		} else {
 			m.littered = true
 		}
 	}
 	p.retry()
-	for len(m.model.dirty) > 0 { // settling one may soil others
+	for len(m.model.dirty)+len(p.unannounced) > 0 { // settling one may soil others
+		if err := p.announce(); err != nil {
+			return err
+		}
 		for _, siblings := range m.model.takeDirty() {
 			for _, n := range siblings {
 				if m.trimDirs(); m.ctx.Err() == nil {
@@ -47,6 +49,9 @@ func (m *mirror) write() error {
 				}
 			}
 		}
+	}
+	for _, j := range p.arriving {
+		j.announced = false // saving the index withdraws it
 	}
 	p.removeHusks()
 	return p.flush()
@@ -64,7 +69,7 @@ func (p *pass) retry() {
 	p.backoff = min(2*p.backoff, maxRetry)
 	p.retryAt = now.Add(p.backoff)
 	for n, cause := range p.waiting {
-		if !errors.Is(cause, errInTransit) {
+		if !errors.Is(cause, errInTransit) || !p.transfers.busy() {
 			p.model.soil(n)
 		}
 	}
@@ -240,7 +245,7 @@ func (p *pass) fill(at slot, nodes []*node) error {
 	defer p.remember(at)()
 	var pending error
 	for _, w := range wants {
-		if err := p.stage(w); pending == nil || errors.Is(pending, errInTransit) && err != nil {
+		if err := p.stage(at.dir, w); pending == nil || errors.Is(pending, errInTransit) && err != nil {
 			pending = err
 		}
 	}
@@ -280,7 +285,7 @@ func (p *pass) release(e *entry, nodes []*node) error {
 
 // realise puts one want on disk, as far as its content has come.
 func (p *pass) realise(at slot, w *want, aside bool) (err error) {
-	e, ready := w.entry, w.job != nil && w.job.done && w.job.err == nil
+	e, ready := w.entry, w.job != nil && w.job.ready()
 	switch {
 	case e != nil && !e.isAt(at):
 		err = p.rename(e, at)
@@ -302,7 +307,8 @@ func (p *pass) realise(at slot, w *want, aside bool) (err error) {
 	if !w.heldBy(e) {
 		for _, v := range w.views {
 			if old := e.view(v.node); old != nil {
-				p.index.show(e, view{node: v.node, Heads: old.Heads, Places: v.Places})
+				v.Heads, v.Among = old.Heads, old.Among
+				p.index.show(e, v)
 			}
 		}
 		return nil
@@ -348,6 +354,7 @@ func (p *pass) unfold(e *entry, n *node) {
 // joinEqualMoves thaws the nodes that several devices moved to one place. Every
 // writer that sees those moves makes the same op.
 func (m *mirror) joinEqualMoves() error {
+	m.model.soilTroubled()
 	var agreed []*node
 	for _, n := range m.model.dirty {
 		if t := n.trouble; m.writable && t != nil && !t.cycle && len(t.spots) == len(n.places) && len(m.destinations(n)) == 1 {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -68,8 +69,16 @@ func TestAFileMovedAfterACrashInMidWriteIsNotDoubled(t *testing.T) {
 	})
 }
 
-func TestAFileThatMayNotHaveArrivedIsNotDeleted(t *testing.T) {
-	testCrashAfterAnArrival(t, "f", func(d *device) { check(t, os.Remove(filepath.Join(d.dir, "f"))) })
+func TestAFileDeletedAfterACrashInMidWriteStaysDeleted(t *testing.T) {
+	testCrashAfterAnArrival(t, "", func(d *device) { check(t, os.Remove(filepath.Join(d.dir, "f"))) })
+}
+
+func TestAFileThatHadYetToLeaveStagingIsNotDeleted(t *testing.T) {
+	testCrashAfterAnArrival(t, "f", func(d *device) {
+		m, _ := d.current()
+		staged := must(get[[]arrival](m, arrivalsKey))[0].Staged
+		check(t, os.Rename(filepath.Join(d.dir, "f"), filepath.Join(d.dir, stagingPath, staged)))
+	})
 }
 
 func testCrashAfterAnArrival(t *testing.T, want string, meanwhile func(*device)) {
@@ -86,7 +95,7 @@ func testCrashAfterAnArrival(t *testing.T, want string, meanwhile func(*device))
 	})
 	ben.sync()
 	ana.sync()
-	if names := ana.names(); !slices.Equal(names, []string{want}) {
+	if names := ana.names(); !slices.Equal(names, strings.Fields(want)) {
 		t.Errorf("the folder holds %q", names)
 	}
 }

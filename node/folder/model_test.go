@@ -1,0 +1,277 @@
+//go:build unix
+
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	ds "github.com/ipfs/go-datastore"
+	"github.com/ipfs/go-datastore/namespace"
+
+	"github.com/copse-p2p/copse/internal/rig"
+	"github.com/copse-p2p/copse/internal/teamwork"
+	"github.com/copse-p2p/copse/node/space"
+)
+
+// TestRandomTeamwork steps real mirrors over real directories on a simulated clock.
+// The seed says when each takes a step, hears of changes, goes apart or stops, and
+// where inside a step its user acts or it is killed. Ids and the order of maps
+// still vary, so a failing seed may take -count to fail again.
+func TestRandomTeamwork(t *testing.T) {
+	teamwork.Each(t, 20, func(t *testing.T, seed int) {
+		// Pooled compressors hold channels of the bubble, and two collections empty a pool.
+		defer runtime.GC()
+		defer runtime.GC()
+		synctest.Test(t, func(t *testing.T) { newOffice(t, seed).play() })
+	})
+}
+
+type office struct {
+	*teamwork.Team
+	t      *testing.T
+	fate   *rand.Rand // of interruptions, whose number varies from run to run
+	desks  []*desk
+	shared sync.Mutex
+	calm   bool // nobody works, and nothing is killed
+}
+
+// A desk is one device.
+type desk struct {
+	*office
+	name, dir string
+	space     *modelSpace
+	mirror    *mirror // nil while it is off
+	apart     bool
+	stepping  bool
+}
+
+func newOffice(t *testing.T, seed int) *office {
+	o := &office{Team: teamwork.New(t, seed), t: t, fate: rand.New(rand.NewPCG(uint64(seed), 1)), calm: true}
+	base := t.TempDir()
+	for _, name := range o.Names() {
+		d := &desk{office: o, name: name, dir: filepath.Join(base, name)}
+		d.space = &modelSpace{interrupt: d.interrupt, records: ds.NewMapDatastore(), shared: &o.shared, blocks: map[space.Digest][]byte{}, peers: d.peers}
+		check(t, Claim(d.dir, d.space.Origin()))
+		o.desks = append(o.desks, d)
+		t.Cleanup(d.stop)
+	}
+	return o
+}
+
+func (o *office) play() {
+	o.Furnish(o.desks[0].dir)
+	o.meet()
+	o.calm = false
+	for range 150 {
+		time.Sleep([]time.Duration{time.Millisecond, time.Millisecond, 50 * time.Millisecond, grace, 2 * time.Second}[o.IntN(5)])
+		d := o.desks[o.IntN(len(o.desks))]
+		switch roll := o.IntN(40); {
+		case roll < 13:
+			d.work()
+		case d.mirror == nil && roll < 22:
+			d.start()
+		case d.mirror == nil:
+		case roll == 13:
+			o.Note(d.name, "stop")
+			d.stop()
+		case roll == 14 || d.apart && roll < 19:
+			d.setApart(!d.apart)
+		default:
+			for _, peer := range d.peers() {
+				d.hear(peer, []int{0, 1, 3, math.MaxInt}[o.IntN(4)])
+			}
+			for range 1 + o.IntN(3) {
+				d.step()
+			}
+		}
+	}
+	o.calm = true
+	o.meet()
+	o.Judge(o.desks[0].dir)
+	o.settleConflicts()
+}
+
+// meet runs every device until none has anything left to do, and requires that they agree.
+func (o *office) meet() {
+	for round, busy := 0, true; busy; round++ {
+		busy = false
+		for _, d := range o.desks {
+			if d.setApart(false); d.mirror == nil {
+				d.start()
+			}
+			held := len(d.space.changes)
+			for _, peer := range d.peers() {
+				d.hear(peer, math.MaxInt)
+			}
+			d.mirror.retryAt = time.Now()
+			d.step()
+			m := d.mirror
+			if len(d.space.changes) > held || !m.idle() || len(m.waiting)+len(m.missing)+len(m.due) > 0 {
+				if busy = true; round > 100 {
+					for n, cause := range m.waiting {
+						o.t.Errorf("%s is waiting: %v", m.shownPath(n), cause)
+					}
+					o.t.Fatalf("%s never rests, with %v due", d.name, m.due)
+				}
+			}
+		}
+		time.Sleep(grace)
+	}
+	first := o.desks[0]
+	tree := must(rig.ReadTree(first.dir))
+	for _, d := range o.desks {
+		check(o.t, tree.Check(d.dir))
+		if got, want := d.folder().Conflicts(), first.folder().Conflicts(); !reflect.DeepEqual(got, want) {
+			o.t.Fatalf("%s lists %q and not %q", d.name, lacking(want, got), lacking(got, want))
+		}
+		if problems := d.status().Problems; problems != nil {
+			o.t.Fatalf("%s has problems: %+v", d.name, problems)
+		}
+	}
+}
+
+func lacking(list, from []Conflict) []Conflict {
+	return slices.DeleteFunc(slices.Clone(from), func(c Conflict) bool {
+		return slices.ContainsFunc(list, func(other Conflict) bool { return reflect.DeepEqual(c, other) })
+	})
+}
+
+// settleConflicts takes random choices on random devices, until there are none.
+func (o *office) settleConflicts() {
+	for round := 0; !o.t.Failed(); round++ {
+		d := o.desks[o.IntN(len(o.desks))]
+		listed := d.folder().Conflicts()
+		if len(listed) == 0 {
+			return
+		} else if round > 100 {
+			o.t.Fatalf("choices do not settle %+v", listed)
+		}
+		chosen := listed[o.IntN(len(listed))]
+		choice := o.IntN(len(chosen.Choices))
+		o.Note(d.name, "resolve", chosen.Kind, chosen.Path+":", chosen.Choices[choice])
+		check(o.t, d.mirror.edit(must(d.mirror.findConflict(chosen.ID)).choices[choice].take))
+		if o.meet(); slices.ContainsFunc(d.folder().Conflicts(), func(c Conflict) bool { return c.ID == chosen.ID }) {
+			o.t.Fatalf("%+v outlives its resolution", chosen)
+		}
+	}
+}
+
+func (d *desk) folder() *Folder { return &Folder{mirror: d.mirror} }
+func (d *desk) status() Status  { return d.folder().Status() }
+
+func (d *desk) peers() (linked []*modelSpace) {
+	for _, other := range d.desks {
+		if other != d && other.space.source != nil && other.apart == d.apart {
+			linked = append(linked, other.space)
+		}
+	}
+	return linked
+}
+
+func (d *desk) setApart(apart bool) {
+	if apart != d.apart {
+		d.Note(d.name, fmt.Sprint("apart: ", apart))
+	}
+	d.shared.Lock()
+	defer d.shared.Unlock()
+	d.apart = apart
+}
+
+func (d *desk) hear(from *modelSpace, n int) {
+	if d.space.hear(from, n) > 0 {
+		d.Note(d.name, "holds", fmt.Sprint(len(d.space.changes)), "changes")
+	}
+}
+
+// work has the user do something, and tells the watcher.
+func (d *desk) work() {
+	trace := d.Work(d.name, d.dir)
+	if trace.Saved != "" { // by the simulated clock, and never twice in one tick
+		date := time.Now().Add(time.Duration(d.fate.IntN(1e6)))
+		check(d.t, os.Chtimes(filepath.Join(d.dir, trace.Saved), date, date))
+	}
+	for _, path := range trace.Touched {
+		if d.mirror != nil {
+			d.mirror.watcher.note(path)
+		}
+	}
+}
+
+var errKilled = errors.New("killed")
+
+func (d *desk) interrupt() {
+	if d.calm || !d.stepping {
+		return
+	}
+	switch roll := d.fate.IntN(200); {
+	case roll < 2:
+		panic(errKilled)
+	case roll < 8:
+		d.Note(d.name, "in the middle of a step,")
+		d.work()
+	}
+}
+
+// interrupting is the mirror's context. The mirror asks it for an error between any two files.
+type interrupting struct {
+	context.Context
+	desk *desk
+}
+
+func (c interrupting) Err() error {
+	c.desk.interrupt()
+	return nil
+}
+
+func (d *desk) start() {
+	d.Note(d.name, "start")
+	d.space.replay()
+	config := Config{
+		Path: d.dir, Space: d.space, Index: namespace.Wrap(d.space.records, ds.NewKey("folder")),
+		Device: d.name, Keep: DefaultRetention, Log: slog.New(slog.DiscardHandler),
+	}
+	d.mirror = must(openMirror(interrupting{context.Background(), d}, config, d.space, &watcher{}))
+}
+
+func (d *desk) stop() {
+	if d.mirror != nil {
+		d.space.ServeFrom(nil)
+		d.mirror.close()
+		d.mirror = nil
+	}
+}
+
+func (d *desk) step() {
+	if d.mirror == nil {
+		return
+	}
+	defer func() {
+		d.stepping = false
+		if cause := recover(); cause == errKilled { //nolint:errorlint // the very value
+			d.Note(d.name, "killed")
+			d.mirror.joining = true // so that closing it writes nothing
+			d.stop()
+		} else if cause != nil {
+			panic(cause)
+		}
+		synctest.Wait()
+	}()
+	if d.stepping = true; !d.calm {
+		d.Note(d.name, "step")
+	}
+	check(d.t, d.mirror.step())
+}
