@@ -94,6 +94,12 @@ var outcomes = map[string]outcome{
 		after:     []files{{"f": "f", "x/": "", "y/": ""}},
 		conflicts: []string{"move f"},
 	},
+	"two new names in one directory": {
+		before: files{"f": "f"},
+		one:    moves("f", "x"), other: moves("f", "y"),
+		after:     []files{{"f": "f"}},
+		conflicts: []string{"move f"},
+	},
 	"moves into each other": {
 		before: files{"a/1": "1", "b/2": "2"},
 		one:    moves("a", "b/a"), other: moves("b", "a/b"),

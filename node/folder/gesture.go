@@ -127,6 +127,8 @@ func (g *gestures) setExec(n *node, exec bool) {
 
 // move links n into dir under a name, and returns its new placement head.
 func (g *gestures) move(n, dir *node, name string, over []dag.ID) []dag.ID {
+	// The link hangs from its name. Otherwise two devices that rename n differently would make one op.
+	g.insert(dir, dag.Bytes([]byte(name)))
 	atom := g.insert(dir, dag.Link(n.origin))
 	g.kv(n).PutOver(dag.Link(atom), dag.Bytes([]byte(name)), nil)
 	return g.place(n, atom, over)
