@@ -10,6 +10,7 @@ import (
 
 	"github.com/oasisprotocol/curve25519-voi/curve"
 	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519"
+	"github.com/oasisprotocol/curve25519-voi/primitives/ed25519/extra/cache"
 )
 
 // ErrSignature reports a signature that its key did not make over that payload.
@@ -18,6 +19,10 @@ var ErrSignature = errors.New("a signature does not verify")
 // acceptance is the one Ed25519 rule: the cofactored equation, under which batch and single
 // verification always agree, with canonical encodings only and no key of small order.
 var acceptance = &ed25519.Options{Verify: &ed25519.VerifyOptions{AllowSmallOrderR: true}}
+
+// recentKeys keeps the keys that were last verified against in their expanded form, 1.5 kB each, since
+// the same few sign again and again. It remembers no verdict.
+var recentKeys = cache.NewVerifier(cache.NewLRUCache(512))
 
 // A Signer is an Ed25519 key pair.
 type Signer struct{ private ed25519.PrivateKey }
@@ -69,7 +74,7 @@ func (k Key) Usable() bool {
 
 // Verify reports whether k signed the encoded record.
 func (k Key) Verify(payload []byte, sig Signature) bool {
-	return ed25519.VerifyWithOptions(k[:], preimage(payload, k), sig[:], acceptance)
+	return recentKeys.VerifyWithOptions(k[:], preimage(payload, k), sig[:], acceptance)
 }
 
 // A Pair is a key and its signature.
@@ -157,9 +162,9 @@ func verifyAll(claims []Claim) bool {
 	case 1:
 		return claims[0].Key.Verify(claims[0].Payload, claims[0].Signature)
 	}
-	batch := ed25519.NewBatchVerifierWithCapacity(len(claims)).ForceNoPublicKeyExpansion()
+	batch := ed25519.NewBatchVerifierWithCapacity(len(claims))
 	for _, c := range claims {
-		batch.AddWithOptions(c.Key[:], preimage(c.Payload, c.Key), c.Signature[:], acceptance)
+		recentKeys.AddWithOptions(batch, c.Key[:], preimage(c.Payload, c.Key), c.Signature[:], acceptance)
 	}
 	return batch.VerifyBatchOnly(rand.Reader)
 }
