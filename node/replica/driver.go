@@ -86,8 +86,7 @@ func (d *driver) turn(now time.Duration) (wake time.Duration, err error) {
 	case d.retired():
 		wake = d.retire()
 	default:
-		d.forwardFresh()
-		wake = min(d.agree(), d.remind(), d.fetchNext())
+		wake = min(d.forwardFresh(), d.agree(), d.remind(), d.fetchNext())
 	}
 	d.publish()
 	// One node a turn, so that a backlog and new messages take turns.

@@ -39,6 +39,8 @@ const (
 	// remindEvery is how often a replica with work repeats itself. It answers a peer's Reminders
 	// at most twice as often.
 	remindEvery = 250 * time.Millisecond
+	// gatherFor bounds how long a leader can have requests held back from the others.
+	gatherFor = 50 * time.Millisecond
 	// witnessPatience is how long after a start a replica signs nothing, for want of a reachable peer's Witness.
 	witnessPatience = 2 * time.Second
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/copse-p2p/copse/protocol/hotstuff"
 	"github.com/copse-p2p/copse/protocol/policy"
+	"github.com/copse-p2p/copse/protocol/viewsync"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -169,9 +170,19 @@ func (d *driver) forward(to int, requests []*pending) {
 	}
 }
 
-func (d *driver) forwardFresh() {
-	d.forward(hotstuff.Everyone, d.pool.fresh)
+// forwardFresh passes on its own clients' requests, and says when it is next due. While a proposal is
+// being voted on nobody can propose them, so they gather: one message is cheaper than many, and its
+// signatures are checked together. They leave before the decision is executed, ahead of the next view.
+func (d *driver) forwardFresh() time.Duration {
+	fresh, committed := d.pool.fresh, d.machine.Committed().Node
+	if len(fresh) > 0 && d.machine.Proposed() && committed.View < d.machine.View() && committed.Height == d.applied {
+		if due := fresh[0].since + gatherFor; d.now < due {
+			return due
+		}
+	}
+	d.forward(hotstuff.Everyone, fresh)
 	d.pool.fresh = nil
+	return viewsync.Never
 }
 
 // forwardOverdue repeats the requests that others may not have. It first drops those that the state

@@ -196,8 +196,9 @@ func (d *driver) certify(o *outcome) {
 	if len(signatures) < wire.Quorum {
 		return
 	}
+	hash := history.Archive(d.vault.archive.hash).Remembering() // the waiters' proofs are much alike
 	for _, w := range o.waiters {
-		reply, err := history.Reply(d.vault.archive.hash, w.request, o.results.Certificate(w.index, o.statement, signatures))
+		reply, err := history.Reply(hash, w.request, o.results.Certificate(w.index, o.statement, signatures))
 		if err != nil {
 			d.failure = err
 			return

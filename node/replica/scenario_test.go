@@ -92,6 +92,28 @@ func TestARequestTakesNineMessageDelays(t *testing.T) {
 	})
 }
 
+func TestRequestsGatherWhileAViewIsUnderWayButNotForLong(t *testing.T) {
+	scenario(t, func(w *world) {
+		broker, next := w.follower(2), w.follower(1)
+		w.clients[0].via = []*simHost{w.leader()}
+		w.publish(1)
+		w.runUntil(time.Second, broker.driver.machine.Proposed)
+		w.lag = func(from, _ *simHost) time.Duration { // The view goes no further.
+			if from == broker {
+				return 0
+			}
+			return time.Second
+		}
+		late := w.clients[0].sign(simEpoch + wire.Millis(w.now.Milliseconds()) + 1)
+		broker.handle(func(d *driver) { d.submit(late, func(wire.Answer) {}) })
+		began := w.now
+		w.runUntil(time.Second, func() bool { return next.driver.pool.byID[wire.DigestOf(late.Bytes)] != nil })
+		if waited := w.now - began; waited < gatherFor || waited > gatherFor+5*time.Millisecond {
+			t.Errorf("the next leader has it after %v", waited)
+		}
+	})
+}
+
 func TestQueuedMessagesShareOneWrite(t *testing.T) {
 	scenario(t, func(w *world) {
 		h := w.follower(1)

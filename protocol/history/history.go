@@ -38,6 +38,20 @@ func (a Archive) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 	return hashes, nil
 }
 
+// Remembering returns an Archive that reads each hash of a once. It is for one goroutine.
+func (a Archive) Remembering() Archive {
+	read := map[uint64]wire.Digest{}
+	return func(index uint64) (hash wire.Digest, err error) {
+		hash, known := read[index]
+		if !known {
+			if hash, err = a(index); err == nil {
+				read[index] = hash
+			}
+		}
+		return hash, err
+	}
+}
+
 // Appended is what one more node adds to a history.
 type Appended struct {
 	First  uint64        // the index of Hashes[0]

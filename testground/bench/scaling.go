@@ -17,7 +17,7 @@ import (
 
 const (
 	// A lone device makes loneCalls, and each of a crowd makes crowdCalls.
-	loneCalls, crowdCalls = 1000, 40
+	loneCalls, crowdCalls = 1000, 100
 	// noticeSaves are made by one of noticeDevices.
 	noticeDevices, noticeSaves = 8, 200
 )
