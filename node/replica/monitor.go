@@ -27,6 +27,7 @@ type vitals struct {
 	stalled  bool // and nothing else is known
 	starting bool // it signs nothing until its peers have said what they hold from it
 	noClock  bool
+	linked   int // the peers that it reaches, and has heard from since its start
 	pending  int
 	oldest   time.Duration // of the pending requests
 	records  uint64
@@ -36,6 +37,11 @@ func (d *driver) vitals() vitals {
 	v := vitals{Status: d.status(), starting: d.awaitingWitnesses(), pending: len(d.pool.queue), records: d.state.Size()}
 	if v.noClock = v.State == NoClock; v.pending > 0 {
 		v.oldest = d.now - d.pool.queue[0].since
+	}
+	for peer := range d.others {
+		if p := d.peer[peer]; p.witnessed && !p.unreachable {
+			v.linked++
+		}
 	}
 	return v
 }
@@ -62,12 +68,6 @@ func (o *Operator) vitals(ctx context.Context) vitals {
 func (o *Operator) Health(ctx context.Context) error { return o.vitals(ctx).health() }
 
 func (v vitals) health() error {
-	reachable := 0
-	for _, p := range v.Peers {
-		if p.Reachable {
-			reachable++
-		}
-	}
 	switch {
 	case v.stalled:
 		return fmt.Errorf("stalled: the signer has not answered for %v; look at its disk", stallAfter)
@@ -79,8 +79,8 @@ func (v vitals) health() error {
 		return nil
 	case v.starting:
 		return errors.New("starting: it waits to hear from its peers")
-	case reachable < wire.Quorum-1:
-		return fmt.Errorf("isolated: it reaches %d of the other three replicas, and needs two", reachable)
+	case v.linked < wire.Quorum-1:
+		return fmt.Errorf("isolated: it is in touch with %d of the other three replicas, and needs two", v.linked)
 	case v.State == CatchingUp:
 		return fmt.Errorf("%s: it is at height %d", CatchingUp, v.Height)
 	}

@@ -86,9 +86,11 @@ func ReadStatus(dir string) (Status, error) {
 		all, err = sum(records)
 	}
 	if errors.Is(err, ErrQuarantined) {
-		if _, noKey := LoadKey(dir); errors.Is(noKey, errNoReplica) {
+		signer, noKey := LoadKey(dir)
+		if errors.Is(noKey, errNoReplica) {
 			return s, noKey
 		}
+		s.Key, _ = keyOf(signer, noKey)
 		s.State, s.Cause = Halted, err.Error()
 		return s, nil
 	}
