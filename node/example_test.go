@@ -65,7 +65,7 @@ func ExampleNetwork_Guard() {
 
 	// The network's admin, here the shop itself, says who serves refunds and who may ask for one.
 	refund := node.Access{Application: "till", Action: "refund"}
-	network := must(shop.CreateSpace(ctx, "shop", node.ShareOptions{})).Network()
+	network := must(shop.FoundNetwork(ctx))
 	check(network.Register(ctx, "till", []string{"refund"}, []node.Key{shop.ID()}))
 	check(network.Grant(ctx, clerk.ID(), refund, node.GrantOptions{}))
 

@@ -68,6 +68,8 @@ func (f *Folder) running(ctx context.Context) (*folder.Folder, error) {
 	files, err := f.files.Load(), ErrPaused
 	if files != nil {
 		err = files.Ready(ctx)
+	} else if !slices.Contains(f.node.Folders(), f) {
+		err = ErrClosed
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, err)

@@ -16,12 +16,11 @@ import (
 
 var look, burn = node.Access{Application: "vault", Action: "look"}, node.Access{Application: "vault", Action: "burn"}
 
-// vault makes a service, and a device that may look.
-func vault(t *testing.T) (service, holder *nodetest.Device) {
-	t.Parallel()
+// grantLook makes a service, and a device that may look.
+func grantLook(t testing.TB) (service, holder *nodetest.Device) {
 	ctx := patient(t)
 	service, holder = nodetest.NewDevice(t, "service"), nodetest.NewDevice(t, "holder")
-	network := service.Create("any").Network()
+	network := must(service.FoundNetwork(ctx))
 	is(t, network.Register(ctx, "vault", []string{"look", "burn"}, []node.Key{service.ID()}), nil)
 	is(t, network.Grant(ctx, holder.ID(), look, node.GrantOptions{}), nil)
 	must(holder.Accept(ctx, network.Token()))
@@ -31,7 +30,8 @@ func vault(t *testing.T) (service, holder *nodetest.Device) {
 func networkOf(d *nodetest.Device) *node.Network { return must(d.Network("")) }
 
 func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
-	service, holder := vault(t)
+	t.Parallel()
+	service, holder := grantLook(t)
 	ctx, network := patient(t), networkOf(service)
 	var served atomic.Int32
 	echo := func(w http.ResponseWriter, r *http.Request, p *node.Permit) {
@@ -118,7 +118,8 @@ func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
 }
 
 func TestAClaimOutlastsAFailedEffectAndARestart(t *testing.T) {
-	service, holder := vault(t)
+	t.Parallel()
+	service, holder := grantLook(t)
 	ctx, claim, effects := patient(t), node.ClaimOf("burn the letter"), 0
 	permit := func() *node.Permit {
 		challenge := must(networkOf(service).Challenge(ctx, holder.ID(), look))

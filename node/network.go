@@ -225,6 +225,12 @@ func (n *Node) CreateNetwork(ctx context.Context, cards [wire.Voters]Card) (*Net
 	return change(ctx, n, func(context.Context) (*Network, error) { return n.found(&cards, nil) })
 }
 
+// FoundNetwork returns the network that this device founded last. If there is none it founds
+// one, whose committee is embedded in this node, as [Node.CreateSpace] would.
+func (n *Node) FoundNetwork(ctx context.Context) (*Network, error) {
+	return change(ctx, n, func(ctx context.Context) (*Network, error) { return n.chooseNetwork(ctx, "") })
+}
+
 // Network returns the home's network that a token or the start of an id names. With
 // neither it is the only one, or else the one that this device founded last.
 func (n *Node) Network(name string) (*Network, error) {

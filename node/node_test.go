@@ -154,7 +154,11 @@ func TestConcurrentSharesMakeOneNetworkAndOneFolderEach(t *testing.T) {
 		t.Errorf("got %v, want ErrNotShared", err)
 	}
 
+	f := n.Folders()[0]
 	check(t, n.Close())
+	if err := f.Sync(t.Context(), 0); !errors.Is(err, ErrClosed) {
+		t.Errorf("got %v, want ErrClosed", err)
+	}
 	if _, err := n.Share(t.Context(), t.TempDir(), ShareOptions{}); !errors.Is(err, ErrClosed) {
 		t.Errorf("got %v, want ErrClosed", err)
 	}

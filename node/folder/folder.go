@@ -30,7 +30,7 @@ var (
 	// ErrIncomplete means that no reachable device has some file's content.
 	ErrIncomplete = errors.New("no reachable device has the content; try again when one that has is online")
 	// ErrClosed is the error of a call on a folder that was closed.
-	ErrClosed = errors.New("the folder is closed")
+	ErrClosed = space.ErrClosed
 
 	errReopen = errors.New("the folder is being read afresh")
 )
