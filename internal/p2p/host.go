@@ -3,7 +3,11 @@
 //
 // A host listens only where it is told to, dials only whom it is told to, and
 // has the same resource limits on every machine. Its peer id is its Ed25519
-// key, so a connection proves who is at its other end.
+// key, so a connection proves who is at its other end. It holds strangers to
+// small limits, finds out within seconds that a connection has lost its path,
+// and replaces a relayed one with a direct one where it can.
+//
+// The functions that take a host work on any, such as an application's own.
 package p2p
 
 import (
@@ -11,8 +15,11 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/libp2p/go-libp2p"
@@ -23,11 +30,14 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
 	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
+	"go.uber.org/fx"
 )
 
 // Config says where a host can be reached.
@@ -59,6 +69,20 @@ func DefaultListen(port uint16) []ma.Multiaddr {
 	return addrs
 }
 
+// A Host is a libp2p host that also looks after its connections.
+type Host struct {
+	host.Host
+	guard       *guard
+	puncher     *puncher // nil on loopback
+	whereabouts atomic.Pointer[whereabouts]
+	probing     sync.Map // of connections
+
+	life    context.Context
+	end     context.CancelFunc
+	ending  sync.RWMutex // orders spawn and Close
+	workers sync.WaitGroup
+}
+
 // NewHost starts a host with the given identity. It fails if any address of
 // cfg.Listen cannot be bound, except for the IPv6 wildcard on a machine
 // without IPv6.
@@ -67,14 +91,16 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("host key: %w", err)
 	}
-	conns, err := connmgr.NewConnManager(connsLow, connsHigh)
+	// The guard bounds the connections. This only records whom it must know.
+	conns, err := connmgr.NewConnManager(math.MaxInt, math.MaxInt)
 	if err != nil {
 		return nil, err
 	}
-	resources, err := newResourceManager()
-	if err != nil {
+	h := new(Host)
+	if h.guard, err = newGuard(conns); err != nil {
 		return nil, errors.Join(err, conns.Close())
 	}
+	var sockets *quicreuse.ConnManager
 	muxer := *yamux.DefaultTransport
 	muxer.MaxStreamWindowSize = maxStreamWindow
 	muxer.KeepAliveInterval = keepAlive
@@ -86,11 +112,10 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 		// With SO_REUSEPORT a second daemon would share a port in silence.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(timeless())),
-		libp2p.QUICReuse(quicreuse.NewConnManager),
 		libp2p.Security(tls.ID, newTLS),
-		libp2p.Muxer(yamux.ID, &muxer),
-		libp2p.SwarmOpts(swarm.WithDialRanker(preferTCP)),
-		libp2p.ResourceManager(resources),
+		libp2p.Muxer(yamux.ID, countingMuxer{&muxer}),
+		libp2p.SwarmOpts(swarm.WithDialRanker(rankRoutes)),
+		libp2p.ResourceManager(h.guard),
 		libp2p.ConnectionManager(conns),
 		// The detectors take a few members that are switched off for a
 		// network that drops UDP or IPv6.
@@ -98,23 +123,67 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
 		libp2p.Ping(false),
 		libp2p.DisableMetrics(),
-		libp2p.AddrsFactory(func(own []ma.Multiaddr) []ma.Multiaddr {
-			return slices.Concat(cfg.Announce, own)
-		}),
+		libp2p.AddrsFactory(func(own []ma.Multiaddr) []ma.Multiaddr { return h.addresses(cfg.Announce, own) }),
+		libp2p.EnableRelay(), // NoListenAddrs would turn its client off
+		libp2p.WithFxOption(fx.Populate(&sockets)),
 	}
 	if cfg.PortMap {
 		options = append(options, libp2p.NATPortMap())
 	}
-	h, err := libp2p.New(options...)
-	if err != nil {
+	if h.Host, err = libp2p.New(options...); err != nil {
 		return nil, fmt.Errorf("start libp2p: %w", err)
 	}
-	for _, addr := range cfg.Listen {
-		if err := listen(h, addr); err != nil {
-			return nil, errors.Join(err, h.Close())
-		}
+	h.life, h.end = context.WithCancel(context.Background())
+	if err := h.start(cfg.Listen, sockets); err != nil {
+		return nil, errors.Join(err, h.Close())
 	}
 	return h, nil
+}
+
+func (h *Host) start(addrs []ma.Multiaddr, sockets *quicreuse.ConnManager) error {
+	if len(addrs) == 0 || slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !manet.IsIPLoopback(a) }) {
+		moved, err := h.EventBus().Emitter(new(Moved))
+		if err != nil {
+			return err
+		}
+		h.spawn(func() { h.watch(moved) })
+		ids := h.Host.(interface{ IDService() identify.IDService }).IDService()
+		if h.puncher, err = newPuncher(h, ids, sockets); err != nil {
+			return fmt.Errorf("start hole punching: %w", err)
+		}
+	}
+	h.Network().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
+		h.spawn(func() { h.settle(conn) })
+	}})
+	for _, addr := range addrs {
+		if err := listen(h, addr); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// spawn runs f as a worker that Close waits for, unless the host has closed.
+func (h *Host) spawn(f func()) {
+	h.ending.RLock()
+	defer h.ending.RUnlock()
+	if h.life.Err() == nil {
+		h.workers.Go(f)
+	}
+}
+
+// Close closes the connections and the listeners.
+func (h *Host) Close() error {
+	h.ending.Lock()
+	h.end()
+	h.ending.Unlock()
+	// Without connections, whatever DCUtR is waiting for fails at once.
+	err := h.Host.Close()
+	if h.puncher != nil {
+		err = errors.Join(err, h.puncher.dcutr.Close())
+	}
+	h.workers.Wait()
+	return err
 }
 
 // listen binds one address. The swarm's own Listen is content when any one of
@@ -131,34 +200,6 @@ func listen(h host.Host, addr ma.Multiaddr) error {
 	default:
 		return fmt.Errorf("cannot listen on %s: %w; give a TCP or QUIC address of this machine, such as /ip4/0.0.0.0/tcp/0", addr, err)
 	}
-}
-
-// preferTCP gives TCP a head start, since it carries several times as much as
-// QUIC for the same processor time.
-func preferTCP(addrs []ma.Multiaddr) []network.AddrDelay {
-	isTCP := func(a ma.Multiaddr) bool {
-		_, err := a.ValueForProtocol(ma.P_TCP)
-		return err == nil
-	}
-	ranked := swarm.NoDelayDialRanker(addrs)
-	if slices.ContainsFunc(addrs, isTCP) {
-		for i := range ranked {
-			if !isTCP(ranked[i].Addr) {
-				ranked[i].Delay += tcpHeadStart
-			}
-		}
-	}
-	return ranked
-}
-
-// Connect dials a peer now, even if the last attempt has just failed: the
-// caller keeps its own schedule, and the swarm's would add at least five
-// seconds to every reconnection.
-func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
-	if s, ok := h.Network().(*swarm.Swarm); ok {
-		s.Backoff().Clear(to.ID)
-	}
-	return h.Connect(ctx, to)
 }
 
 // PeerID returns the peer id of an Ed25519 public key.

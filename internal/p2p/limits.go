@@ -1,70 +1,74 @@
 package p2p
 
-import (
-	"net/netip"
-	"time"
+import "time"
 
-	"github.com/libp2p/go-libp2p/core/network"
-	rcmgr "github.com/libp2p/go-libp2p/p2p/host/resource-manager"
-	"github.com/libp2p/go-libp2p/x/rate"
+// Connections. An address is one IPv4 address or IPv6 /56, and may be a whole office behind a router.
+const (
+	maxConns           = 4096
+	maxConnsPerPeer    = 8
+	maxConnsPerAddress = 256
+
+	// One address may open connRate connections a second, and all unfamiliar ones together
+	// unfamiliarRate. Either may save up burstSeconds' worth.
+	connRate       = 32
+	unfamiliarRate = 128
+	burstSeconds   = 8
+	// Of the connections whose peer is not yet known, so many may come from one address,
+	// and from all unfamiliar ones.
+	maxHandshakesPerAddress = 64
+	maxHandshakes           = 512
+	// maxFamiliar bounds the addresses that are remembered for having had a known peer.
+	maxFamiliar = 4096
 )
 
+// Streams. Memory is reserved, not allocated: each stream reserves its window, of 256 KiB at first.
 const (
-	// Above connsHigh connections, unprotected ones are closed down to connsLow.
-	connsLow  = 512
-	connsHigh = 768
-	maxConns  = 1024
-	// maxHandshakes bounds the connections whose peer is not yet known.
-	maxHandshakes   = 256
-	maxConnsPerPeer = 8
-
-	// One IPv4 address or IPv6 /56 may be a whole office behind a router.
-	maxConnsPerAddress = 256
-	// connRate is how many connections a second such an address may open.
-	connRate = 32
-
 	maxStreams        = 16384
 	maxStreamsPerPeer = 512
-
-	// Memory is reserved, not allocated: each stream reserves its window.
-	maxMemory        = 1 << 30
-	maxMemoryPerPeer = 192 << 20
+	maxMemory         = 4 << 30
+	maxMemoryPerPeer  = 192 << 20
+	// committeeRoom is for how many peers' limits there is room past those of the whole host.
+	// Only a replica's fellow voters can use it.
+	committeeRoom = 4
 
 	// maxStreamWindow is what a sender may put in a stream that is not being
 	// read. It lets one stream carry 50 MB/s over an 80 ms round trip.
 	maxStreamWindow = 4 << 20
-
-	// keepAlive is how long a silent connection goes unprobed.
-	keepAlive    = 15 * time.Second
-	tcpHeadStart = 250 * time.Millisecond
 )
 
-// newResourceManager enforces the limits above. libp2p's defaults scale with
-// the machine's memory and allow one address eight connections.
-func newResourceManager() (network.ResourceManager, error) {
-	limits := rcmgr.PartialLimitConfig{
-		System:      rcmgr.ResourceLimits{Conns: maxConns, Streams: maxStreams, Memory: maxMemory},
-		Transient:   rcmgr.ResourceLimits{Conns: maxHandshakes, Streams: maxStreams / 4},
-		PeerDefault: rcmgr.ResourceLimits{Conns: maxConnsPerPeer, Streams: maxStreamsPerPeer, Memory: maxMemoryPerPeer},
-	}
-	perAddress := rate.Limit{RPS: connRate, Burst: maxConnsPerAddress}
-	return rcmgr.NewResourceManager(
-		rcmgr.NewFixedLimiter(limits.Build(rcmgr.InfiniteLimits)),
-		rcmgr.WithMetricsDisabled(),
-		rcmgr.WithLimitPerSubnet(
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 32, ConnCount: maxConnsPerAddress}},
-			[]rcmgr.ConnLimitPerSubnet{{PrefixLength: 56, ConnCount: maxConnsPerAddress}},
-		),
-		rcmgr.WithConnRateLimiters(&rate.Limiter{
-			NetworkPrefixLimits: []rate.PrefixLimit{
-				{Prefix: netip.MustParsePrefix("127.0.0.0/8")},
-				{Prefix: netip.MustParsePrefix("::1/128")},
-			},
-			SubnetRateLimiter: rate.SubnetLimiter{
-				IPv4SubnetLimits: []rate.SubnetLimit{{PrefixLength: 32, Limit: perAddress}},
-				IPv6SubnetLimits: []rate.SubnetLimit{{PrefixLength: 56, Limit: perAddress}},
-				GracePeriod:      time.Minute,
-			},
-		}),
-	)
-}
+// Strangers. A device that joins is one for a few round trips.
+const (
+	maxStrangers          = 64
+	maxStreamsPerStranger = 8 // that it has opened
+	maxMemoryPerStranger  = 3 << 20
+	// strangerBudget is how many streams a stranger may open before it is disconnected.
+	strangerBudget = 256
+)
+
+const (
+	// keepAlive is how long a silent connection goes unprobed.
+	keepAlive = 15 * time.Second
+	// probeTimeout is how long a connection that is in doubt has to show any sign of life.
+	probeTimeout = 3 * time.Second
+
+	// A dial turns to QUIC after quicDelay and to a relay after relayDelay, or once all else has failed.
+	quicDelay  = 500 * time.Millisecond
+	relayDelay = time.Second
+
+	// The machine's addresses are read every watchEvery. If that comes overslept late, it has slept.
+	watchEvery = 2 * time.Second
+	overslept  = 3 * time.Second
+	// maxFormerAddresses are remembered, to keep them out of libp2p's list, which lags by a minute.
+	maxFormerAddresses = 64
+
+	// One attempt to punch a hole takes punchTimeout. After a failure the pause doubles from
+	// firstPunchPause to lastPunchPause.
+	punchTimeout    = 2 * time.Second
+	firstPunchPause = 10 * time.Second
+	lastPunchPause  = 10 * time.Minute
+	// A relay is asked what it sees of this host on up to maxScouts addresses, and the answer
+	// holds for scoutLifetime, which is less than NATs keep an unused mapping.
+	maxScouts     = 4
+	scoutLifetime = 20 * time.Second
+	maxIdentify   = 16 << 10
+)

@@ -1,0 +1,89 @@
+package p2p
+
+import (
+	"context"
+	"slices"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
+)
+
+// Connect dials a peer now, even if the last attempt has just failed: the
+// caller keeps its own schedule, and the swarm's would add at least five
+// seconds to every reconnection. Any connection ends the wait, whoever makes it.
+func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
+	connected := func() bool { return h.Network().Connectedness(to.ID) == network.Connected }
+	if connected() {
+		return nil
+	}
+	if s, ok := h.Network().(*swarm.Swarm); ok {
+		s.Backoff().Clear(to.ID)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	arrivals := &network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
+		if conn.RemotePeer() == to.ID {
+			cancel()
+		}
+	}}
+	h.Network().Notify(arrivals)
+	defer h.Network().StopNotify(arrivals)
+	if err := h.Connect(ctx, to); err != nil && !connected() {
+		return err
+	}
+	return nil
+}
+
+// rankRoutes gives TCP a head start, since it carries several times as much as
+// QUIC for the same processor time, and leaves relays for last.
+func rankRoutes(addrs []ma.Multiaddr) []network.AddrDelay {
+	ranked := swarm.NoDelayDialRanker(addrs)
+	for i, r := range ranked {
+		if IsCircuit(r.Addr) {
+			ranked[i].Delay = relayDelay
+		} else if isQUIC(r.Addr) {
+			ranked[i].Delay = quicDelay
+		}
+	}
+	return ranked
+}
+
+func has(addr ma.Multiaddr, code int) bool {
+	return slices.ContainsFunc(addr, func(c ma.Component) bool { return c.Code() == code })
+}
+
+func isQUIC(addr ma.Multiaddr) bool { return has(addr, ma.P_QUIC_V1) }
+
+// IsCircuit reports whether an address leads through a relay.
+func IsCircuit(addr ma.Multiaddr) bool { return has(addr, ma.P_CIRCUIT) }
+
+// Circuit returns the address at which a relay that the host is connected to reaches its clients.
+func Circuit(relay peer.ID) ma.Multiaddr {
+	return ma.StringCast("/p2p/" + relay.String() + "/p2p-circuit")
+}
+
+func relayed(conn network.Conn) bool { return IsCircuit(conn.RemoteMultiaddr()) }
+
+// A Route is how a connection reaches its peer.
+type Route struct {
+	// Relay is whom it goes through, if anyone. The other fields then describe the way there.
+	Relay     peer.ID
+	Transport string // "tcp" or "quic"
+	Address   ma.Multiaddr
+}
+
+// RouteOf describes a connection.
+func RouteOf(conn network.Conn) Route {
+	r := Route{Transport: "tcp"}
+	direct, _ := ma.SplitFunc(conn.RemoteMultiaddr(), func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
+	if r.Address = direct; relayed(conn) {
+		r.Address, r.Relay = peer.SplitAddr(direct)
+	}
+	if isQUIC(direct) {
+		r.Transport = "quic"
+	}
+	return r
+}
