@@ -22,6 +22,9 @@ const (
 	tendEvery = 500 * time.Millisecond
 	tendAgain = 5 * time.Second
 
+	// keepAddressesEvery is how long a committee's new address may stay unsaved.
+	keepAddressesEvery = 3 * time.Second
+
 	// maxFolders bounds a home. Each folder has a watcher, and each network a client.
 	maxFolders = 256
 	// maxSpaces bounds the applications' spaces likewise. With the folders they fit in

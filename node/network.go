@@ -123,6 +123,7 @@ func (n *Node) networkOf(ctx context.Context, token wire.Token) (*Network, error
 	if !net.client.Knows(wire.ID(token.Descriptor)) {
 		return nil, fmt.Errorf("network %.12s has another committee than this home knows, and no handover leads to it; check that it is running", token.Descriptor.Network)
 	}
+	net.client.HearOf(token.Ingresses)
 	return net, nil
 }
 

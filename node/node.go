@@ -71,6 +71,7 @@ func Open(ctx context.Context, cfg Config) (*Node, error) {
 		return nil, errors.Join(err, n.Close())
 	}
 	n.tending.Go(n.tendStreams)
+	n.tending.Go(n.keepAddresses)
 	return n, nil
 }
 

@@ -212,8 +212,9 @@ type SpaceStatus struct {
 	State   State     `json:"state"`
 	// Cause says why the space is not synced, unless it is simply at work.
 	Cause string `json:"cause,omitzero"`
-	// Peers counts the members that are connected now.
-	Peers int `json:"peers"`
+	// Peers counts the members that are connected now, and Links says how.
+	Peers int    `json:"peers"`
+	Links []Link `json:"links"`
 	// Unpublished counts the local changes that are not certified yet.
 	Unpublished int `json:"unpublished"`
 	// BytesSent and BytesReceived count from the node's start.
@@ -229,7 +230,7 @@ func (s *Space) Status() SpaceStatus {
 	status := SpaceStatus{
 		Label: s.label, Space: s.id, Network: s.network.client.Network(), Role: feeds.Role.String(),
 		Peers: feeds.Peers, Unpublished: feeds.Unpublished, BytesSent: feeds.BytesSent, BytesReceived: feeds.BytesReceived,
-		Warnings: []string{},
+		Links: memberLinks(feeds), Warnings: []string{},
 	}
 	status.State, status.Cause = stateOf(feeds, s.space.CaughtUp())
 	if feeds.Role == Admin && feeds.Admins == 1 {

@@ -37,6 +37,8 @@ type NetworkStatus struct {
 	Height wire.Height    `json:"height"`
 	// Embedded says that all four replicas run in this node, as one failure domain.
 	Embedded bool `json:"embedded"`
+	// Ingresses are the committee's hosts, other than this one.
+	Ingresses []Link `json:"ingresses"`
 	// RecoveryKey is the path of the recovery key, while that is still in the home.
 	RecoveryKey string `json:"recovery_key,omitzero"`
 }
@@ -65,8 +67,9 @@ type FolderStatus struct {
 	Cause     string    `json:"cause,omitzero"`
 	Conflicts int       `json:"conflicts"`
 	Problems  []Problem `json:"problems"`
-	// Peers counts the members that are connected now.
-	Peers int `json:"peers"`
+	// Peers counts the members that are connected now, and Links says how.
+	Peers int    `json:"peers"`
+	Links []Link `json:"links"`
 	// Unpublished counts the local changes that are not certified yet.
 	Unpublished int `json:"unpublished"`
 	// BytesSent and BytesReceived count from the node's start.
@@ -134,6 +137,7 @@ func (n *Node) Status() Status {
 func (net *Network) Status() NetworkStatus {
 	at := net.client.Status()
 	s := NetworkStatus{ID: at.Network, Epoch: at.Epoch, Height: at.Height, Embedded: net.committee != nil && at.Epoch == 0}
+	s.Ingresses = net.ingressLinks()
 	if path := net.node.home.path(recoveryFile(at.Network)); exists(path) {
 		s.RecoveryKey = path
 	}
@@ -153,7 +157,7 @@ func (f *Folder) Status() FolderStatus {
 	s := FolderStatus{
 		Path: f.path, Space: f.id, Network: f.network.client.Network(), Role: feeds.Role.String(),
 		Conflicts: files.Conflicts, Problems: []Problem{}, Warnings: []string{},
-		Peers: feeds.Peers, Unpublished: feeds.Unpublished,
+		Peers: feeds.Peers, Links: memberLinks(feeds), Unpublished: feeds.Unpublished,
 		BytesSent: feeds.BytesSent, BytesReceived: feeds.BytesReceived,
 		BytesTotal: files.BytesTotal, BytesRemaining: files.BytesRemaining,
 	}

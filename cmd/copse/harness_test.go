@@ -243,10 +243,11 @@ type (
 			Addresses []string
 		}
 		Networks []struct {
-			ID       string
-			Epoch    *uint64
-			Height   uint64
-			Embedded bool
+			ID        string
+			Epoch     *uint64
+			Height    uint64
+			Embedded  bool
+			Ingresses []linkJSON
 		}
 		Folders  []folderJSON
 		Warnings []string
@@ -254,11 +255,13 @@ type (
 	folderJSON struct {
 		Path, Space, Role, State, Cause string
 		Conflicts                       int
+		Links                           []linkJSON
 		Problems                        []struct{ Path, Cause string }
 		BytesSent                       int64 `json:"bytes_sent"`
 		BytesReceived                   int64 `json:"bytes_received"`
 		BytesRemaining                  int64 `json:"bytes_remaining"`
 	}
+	linkJSON     struct{ ID, Name, Via, Relay, Transport, Address string }
 	conflictJSON struct {
 		ID, Kind, Path string
 		Choices        []string

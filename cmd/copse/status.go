@@ -18,8 +18,8 @@ func (c *cli) statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show this device, its networks and its folders",
 		Long: `Shows each folder's state and why: synced, syncing, offline (no quorum; local edits are
-kept), paused, revoked, or stopped (it needs you). It lists the files that cannot sync, and warns of
-what would be lost with this device.`,
+kept), paused, revoked, or stopped (it needs you). It says how each peer is reached, lists the files
+that cannot sync, and warns of what would be lost with this device.`,
 		Example: `  copse status
   copse status --json | jq -r '.folders[] | .state + " " + .path'`,
 		Args: cobra.NoArgs,
@@ -67,6 +67,7 @@ func printStatus(w io.Writer, s node.Status) {
 		if n.Embedded {
 			fmt.Fprintln(w, "  committee\tembedded in this device, so its four replicas are one failure domain")
 		}
+		printLinks(w, "committee", n.Ingresses)
 	}
 	for _, f := range s.Folders {
 		printFolder(w, f)
@@ -77,6 +78,7 @@ func printStatus(w io.Writer, s node.Status) {
 			fmt.Fprintf(w, ": %s", line(space.Cause))
 		}
 		fmt.Fprintf(w, "\n  role\t%s in network %s\n  peers\t%d connected\n", space.Role, short(space.Network), space.Peers)
+		printLinks(w, "peer", space.Links)
 	}
 	if len(s.Folders)+len(s.Spaces) == 0 {
 		fmt.Fprintln(w, "\nNo folders yet. Start with `copse share DIR` or `copse join TICKET DIR`.")
@@ -86,6 +88,23 @@ func printStatus(w io.Writer, s node.Status) {
 	}
 	for _, warning := range s.Warnings {
 		fmt.Fprintf(w, "Warning: %s\n", line(warning))
+	}
+}
+
+func printLinks(w io.Writer, label string, links []node.Link) {
+	for _, l := range links {
+		who := short(l.ID)
+		if l.Name != "" {
+			who = called(l.Name, l.ID)
+		}
+		switch l.Via {
+		case node.Direct:
+			fmt.Fprintf(w, "  %s\t%s: direct, %s\n", label, who, line(l.Address.String()))
+		case node.Relayed:
+			fmt.Fprintf(w, "  %s\t%s: through the relay %s\n", label, who, short(l.Relay))
+		default:
+			fmt.Fprintf(w, "  %s\t%s: not connected\n", label, who)
+		}
 	}
 }
 
@@ -100,6 +119,7 @@ func printFolder(w io.Writer, f node.FolderStatus) {
 	}
 	fmt.Fprintf(w, "\n  role\t%s in network %s\n", f.Role, short(f.Network))
 	fmt.Fprintf(w, "  peers\t%d connected, %s sent, %s received\n", f.Peers, size(f.BytesSent), size(f.BytesReceived))
+	printLinks(w, "peer", f.Links)
 	if f.Conflicts > 0 {
 		fmt.Fprintf(w, "  conflicts\t%d: see `copse conflicts`\n", f.Conflicts)
 	}

@@ -7,7 +7,9 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	circuit "github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/client"
 	ma "github.com/multiformats/go-multiaddr"
 )
 
@@ -65,7 +67,36 @@ func Circuit(relay peer.ID) ma.Multiaddr {
 	return ma.StringCast("/p2p/" + relay.String() + "/p2p-circuit")
 }
 
+// Reserve asks a relay that the host is connected to for circuits to this host.
+func Reserve(ctx context.Context, h host.Host, relay peer.ID) error {
+	ctx, cancel := context.WithCancel(network.WithNoDial(ctx, "reserve"))
+	defer cancel()
+	_, err := circuit.Reserve(ctx, impatient{h}, peer.AddrInfo{ID: relay})
+	return err
+}
+
+// An impatient host's streams end with their context. Reserve would wait a minute for a silent relay.
+type impatient struct{ host.Host }
+
+func (h impatient) NewStream(ctx context.Context, to peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	s, err := h.Host.NewStream(ctx, to, protocols...)
+	if err == nil {
+		context.AfterFunc(ctx, func() { _ = s.Reset() })
+	}
+	return s, err
+}
+
 func relayed(conn network.Conn) bool { return IsCircuit(conn.RemoteMultiaddr()) }
+
+// Dialled puts before addrs the address at which this host reached a peer, if it made the
+// connection and not through a relay.
+func Dialled(conn network.Conn, addrs []ma.Multiaddr) []ma.Multiaddr {
+	if conn.Stat().Direction != network.DirOutbound || relayed(conn) {
+		return addrs
+	}
+	worked := conn.RemoteMultiaddr()
+	return append([]ma.Multiaddr{worked}, slices.DeleteFunc(addrs, worked.Equal)...)
+}
 
 // A Route is how a connection reaches its peer.
 type Route struct {

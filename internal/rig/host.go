@@ -14,11 +14,12 @@ type Host struct {
 	// IP and IP6 are its addresses, until Renumber. A host behind a NAT has no IP6.
 	IP, IP6 netip.Addr
 
-	net *Internet
-	ns  *os.File
-	wan *os.File // nil behind a NAT
-	nat *Host    // the one that it is behind
-	lan int      // how many addresses it has given, as a NAT
+	net       *Internet
+	ns        *os.File
+	wan       *os.File // nil behind a NAT
+	nat       *Host    // the one that it is behind
+	delivered int64    // bytes, under the Internet's lock
+	lan       int      // how many addresses it has given, as a NAT
 }
 
 // A Mapping is how a NAT chooses its outside port.
@@ -61,8 +62,14 @@ func (n *Internet) NAT(mapping Mapping) (*Host, error) {
 	}
 	return h, h.feed(fmt.Sprintf(`table ip router {
 		chain outward { type nat hook postrouting priority srcnat; oifname wan masquerade %s; }
+		chain forwarded { type nat hook prerouting priority dstnat; }
 		chain inward { type filter hook input priority filter; iifname wan ct state new drop; }
 	}`, mapping), "nft", "-f", "-")
+}
+
+// Forward has the NAT h send what comes to one of its "tcp" or "udp" ports on to a host inside.
+func (h *Host) Forward(protocol string, port uint16, to netip.Addr) error {
+	return h.feed(fmt.Sprintf("add rule ip router forwarded iifname wan %s dport %d dnat to %s", protocol, port, to), "nft", "-f", "-")
 }
 
 // Inside adds a host to the local network of the NAT h.

@@ -50,6 +50,13 @@ func (n *Internet) Lost() int {
 	return n.lost
 }
 
+// Delivered is how many bytes have reached a host.
+func (n *Internet) Delivered(to *Host) int64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return to.delivered
+}
+
 // Close takes the Internet down. The caller ends the processes on its hosts.
 func (n *Internet) Close() {
 	for _, h := range n.hosts {
@@ -100,13 +107,17 @@ func (n *Internet) route(from *Host, data []byte) (*Host, time.Duration) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	to := n.routes[destination]
-	if to == nil || n.path == nil {
-		return to, 0
+	if to == nil {
+		return nil, 0
 	}
-	path := n.path(from, to)
+	var path Path
+	if n.path != nil {
+		path = n.path(from, to)
+	}
 	if rand.Float64() < path.Loss {
 		n.lost++
 		return nil, 0
 	}
+	to.delivered += int64(len(data))
 	return to, path.Delay
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -34,15 +35,53 @@ func (c *Client) currentCard(card wire.Card) wire.Card {
 	if id == c.host.ID() {
 		return wire.NewCard(card.Key, c.host.Addrs())
 	}
-	var addrs []ma.Multiaddr
-	for _, conn := range c.host.Network().ConnsToPeer(id) {
-		if conn.Stat().Direction == network.DirOutbound {
-			addrs = append(addrs, conn.RemoteMultiaddr())
+	addrs := card.Multiaddrs()
+	for r := range c.remotes {
+		if r.id == id {
+			addrs = r.addresses()
 		}
 	}
-	heard := c.host.Peerstore().Addrs(id)
+	for _, conn := range c.host.Network().ConnsToPeer(id) {
+		addrs = p2p.Dialled(conn, addrs)
+	}
+	heard := slices.DeleteFunc(c.host.Peerstore().Addrs(id), p2p.IsCircuit)
 	slices.SortFunc(heard, ma.Multiaddr.Compare)
-	return merge(wire.Card{Key: card.Key}, slices.Concat(addrs, card.Multiaddrs(), heard))
+	return merge(wire.NewCard(card.Key, addrs), heard)
+}
+
+// remotes yields the present committee's ingresses on other hosts.
+func (c *Client) remotes(yield func(*remote) bool) {
+	for _, ingress := range c.term.Load().ingresses.all {
+		if r, ok := ingress.(*remote); ok && !yield(r) {
+			return
+		}
+	}
+}
+
+// A Way is one ingress on another host, and how this device stands with it.
+type Way struct {
+	Key wire.Key
+	// Conn is nil unless it is connected.
+	Conn network.Conn
+	// Relays says that members can reach this device through it, and this device them.
+	Relays bool
+}
+
+// Ways does no I/O.
+func (c *Client) Ways() (ways []Way) {
+	for r := range c.remotes {
+		ways = append(ways, Way{r.key, r.conn(), r.relays()})
+	}
+	return ways
+}
+
+// Reach dials the ingresses that are not connected, and makes no call.
+func (c *Client) Reach(ctx context.Context) error {
+	var dials errgroup.Group
+	for r := range c.remotes {
+		dials.Go(func() error { return r.connect(ctx) })
+	}
+	return dials.Wait()
 }
 
 // merge adds to a card the addresses that it lacks, as far as it has room.
@@ -57,7 +96,8 @@ func merge(card wire.Card, more []ma.Multiaddr) wire.Card {
 }
 
 // Addresses tells an ingress where this device listens, and returns where the members of a space
-// last said that they do. These are hints: the handshake proves who is there.
+// last said that they do. These are hints: the handshake proves who is there. Each ingress that
+// answers is also asked to relay for this device.
 func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []wire.Card, err error) {
 	call := wire.AddressCall{Network: c.Network(), Space: space}
 	if c.host != nil {
@@ -67,7 +107,7 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 		// Each replica knows only who has called it, so all are told and all are heard.
 		return tellAll(ctx, c.term.Load().ingresses, call, func(answer wire.AddressAnswer) {
 			members = append(members, answer.Members...)
-			c.hearOf(answer.Ingresses)
+			c.HearOf(answer.Ingresses)
 		})
 	})
 	slices.SortStableFunc(members, func(a, b wire.Card) int { return a.Key.Compare(b.Key) })
@@ -82,8 +122,8 @@ func (c *Client) Addresses(ctx context.Context, space wire.SpaceID) (members []w
 	return merged, err
 }
 
-// hearOf takes new addresses of the token's ingresses, but no new ingress.
-func (c *Client) hearOf(cards []wire.Card) {
+// HearOf takes new addresses of the token's ingresses, but no new ingress.
+func (c *Client) HearOf(cards []wire.Card) {
 	for _, card := range cards {
 		if c.host != nil && card.Key != c.Key() && slices.ContainsFunc(c.term.Load().token.Ingresses, func(known wire.Card) bool { return known.Key == card.Key }) {
 			c.host.Peerstore().AddAddrs(p2p.PeerID(card.Key), card.Multiaddrs(), peerstore.AddressTTL)

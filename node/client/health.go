@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -58,7 +57,7 @@ var errSilent = errors.New("it is not running")
 // spokenFor lists the voters about which an ingress is listened to.
 func (t *term) spokenFor(ingress Ingress) (voters []int) {
 	for i, key := range t.committee.Voters {
-		if r, ok := ingress.(*remote); ok && r.peer.ID == p2p.PeerID(key) {
+		if r, ok := ingress.(*remote); ok && r.key == key {
 			return []int{i}
 		}
 		voters = append(voters, i)

@@ -7,6 +7,8 @@ const (
 	patience = 10 * time.Second
 	// hedgeAfter is how long one ingress is waited for before the next is asked as well.
 	hedgeAfter = 750 * time.Millisecond
+	// doubtAfter is how long a call goes unanswered before its connection is probed.
+	doubtAfter = 700 * time.Millisecond
 	// The pause between rounds of asking doubles from firstPause to longestPause.
 	firstPause   = 5 * time.Millisecond
 	longestPause = 500 * time.Millisecond

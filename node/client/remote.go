@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 
@@ -12,6 +14,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -29,8 +32,13 @@ var errUnreachable = errors.New("cannot reach")
 // A remote is an ingress on another host.
 type remote struct {
 	host host.Host
-	peer peer.AddrInfo
+	key  wire.Key
+	id   peer.ID
 	idle chan network.Stream // opening a stream costs more than a call on one
+
+	mu       sync.Mutex
+	addrs    []ma.Multiaddr // the token's, until it has spoken for itself
+	reserved network.Conn   // on which it has agreed to relay for this device
 }
 
 // remotes returns the ingresses of cards that are not the host itself.
@@ -38,13 +46,65 @@ func remotes(h host.Host, cards []wire.Card) []Ingress {
 	var all []Ingress
 	for _, card := range cards {
 		if id := p2p.PeerID(card.Key); id != h.ID() {
-			all = append(all, &remote{h, peer.AddrInfo{ID: id, Addrs: card.Multiaddrs()}, make(chan network.Stream, maxIdleStreams)})
+			all = append(all, &remote{host: h, key: card.Key, id: id, addrs: card.Multiaddrs(), idle: make(chan network.Stream, maxIdleStreams)})
 		}
 	}
 	return all
 }
 
 func (r *remote) Answer(ctx context.Context, _ wire.Key, call wire.Call) (wire.Answer, error) {
+	answer, err := r.call(ctx, call)
+	if addresses, ok := answer.(wire.AddressAnswer); ok && err == nil {
+		r.listed(ctx, addresses.Ingresses)
+	}
+	return answer, err
+}
+
+func (r *remote) addresses() []ma.Multiaddr {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.addrs)
+}
+
+// conn returns the newest connection to the ingress, or nil.
+func (r *remote) conn() network.Conn {
+	if conns := r.host.Network().ConnsToPeer(r.id); len(conns) > 0 {
+		return conns[len(conns)-1]
+	}
+	return nil
+}
+
+// listed follows the ingress's listing of this device as a member. It takes the ingress's word
+// for its own addresses, and asks it to relay, which it then does while the connection lasts.
+func (r *remote) listed(ctx context.Context, cards []wire.Card) {
+	conn := r.conn()
+	if conn == nil {
+		return
+	}
+	r.mu.Lock()
+	if i := slices.IndexFunc(cards, func(card wire.Card) bool { return card.Key == r.key }); i >= 0 && len(cards[i].Addresses) > 0 {
+		r.addrs = p2p.Dialled(conn, cards[i].Multiaddrs())
+	}
+	reserved := r.reserved == conn
+	r.mu.Unlock()
+	if !reserved && p2p.Reserve(ctx, r.host, r.id) == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.reserved = conn
+	}
+}
+
+func (r *remote) relays() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.reserved != nil && !r.reserved.IsClosed()
+}
+
+func (r *remote) connect(ctx context.Context) error {
+	return p2p.Connect(ctx, r.host, peer.AddrInfo{ID: r.id, Addrs: r.addresses()})
+}
+
+func (r *remote) call(ctx context.Context, call wire.Call) (wire.Answer, error) {
 	frame, err := wire.Encode(call)
 	if err != nil {
 		return nil, err
@@ -82,14 +142,15 @@ func (r *remote) takeIdle() network.Stream {
 }
 
 func (r *remote) open(ctx context.Context) (network.Stream, error) {
-	if err := p2p.Connect(ctx, r.host, r.peer); err != nil {
+	if err := r.connect(ctx); err != nil {
 		return nil, err
 	}
-	return r.host.NewStream(ctx, r.peer.ID, wire.RequestProtocol)
+	return r.host.NewStream(ctx, r.id, wire.RequestProtocol)
 }
 
 func (r *remote) exchange(ctx context.Context, s network.Stream, frame []byte) (wire.Answer, error) {
 	stop := context.AfterFunc(ctx, func() { _ = s.SetDeadline(time.Unix(1, 0)) })
+	defer time.AfterFunc(doubtAfter, func() { p2p.Doubt(r.host, s.Conn()) }).Stop()
 	var answer wire.Answer
 	err := p2p.WriteFrame(s, frame)
 	if err == nil {
@@ -130,5 +191,5 @@ func (r *remote) unreachable(err error) error {
 		}
 		return ' '
 	}
-	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%v: %v", shortAddresses(r.peer.Addrs), err)))
+	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%v: %v", shortAddresses(r.addresses()), err)))
 }

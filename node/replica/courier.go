@@ -121,13 +121,13 @@ func call[A wire.Answer](ctx context.Context, h host.Host, to peer.AddrInfo, c w
 func (in *Ingress) Relay(lookup func(wire.NetworkID, wire.Epoch) (wire.Handover, bool)) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.relayed = lookup
+	in.followed = lookup
 }
 
 // answerEpoch answers an EpochCall, also for a network that is not served here.
 func (in *Ingress) answerEpoch(c wire.EpochCall) wire.Answer {
 	in.mu.RLock()
-	n, relayed := in.networks[c.Network], in.relayed
+	n, relayed := in.networks[c.Network], in.followed
 	in.mu.RUnlock()
 	var h wire.Handover
 	if n != nil {

@@ -76,7 +76,7 @@ func OpenEmbedded(dir string, log *slog.Logger) (*Embedded, error) {
 	if e.epochs, err = store.OpenEpochs(store.Dir(dir), e.token); err != nil {
 		return nil, err
 	}
-	cfg := Config{Token: e.token, Clock: clock.NewHost(), Log: log, verifier: new(wire.Verifier), epochs: e.epochs}
+	cfg := Config{Token: e.token, Clock: clock.NewHost(), Log: log, embedded: true, verifier: new(wire.Verifier), epochs: e.epochs}
 	cfg.Token.Ingresses = nil
 	for i := range e.hosts {
 		var signer wire.Signer

@@ -31,11 +31,15 @@ type Ingress struct {
 	stop context.CancelFunc
 	work workers
 
+	callers *callers
+	relay   sync.Once
+	relayed relayMeter
+
 	observer *observer
 
 	mu       sync.RWMutex
 	networks map[wire.NetworkID]*served
-	relayed  func(wire.NetworkID, wire.Epoch) (wire.Handover, bool)
+	followed func(wire.NetworkID, wire.Epoch) (wire.Handover, bool)
 }
 
 // served is one network at an ingress.
@@ -49,16 +53,16 @@ type served struct {
 	couriers  sync.WaitGroup
 	recall    context.CancelFunc
 
-	mu        sync.Mutex
-	addresses map[wire.Key][]wire.Address // of members, as each last gave its own
+	directory directory
 }
 
 // NewIngress starts serving wire.RequestProtocol on h.
 func NewIngress(h host.Host) *Ingress { return newIngress(h, nil) }
 
 func newIngress(h host.Host, o *observer) *Ingress {
-	in := &Ingress{host: h, observer: o, networks: map[wire.NetworkID]*served{}}
+	in := &Ingress{host: h, callers: newCallers(), observer: o, networks: map[wire.NetworkID]*served{}}
 	in.ctx, in.stop = context.WithCancel(context.Background())
+	p2p.LimitStrangers(h, in.knowsPeer)
 	h.SetStreamHandler(wire.RequestProtocol, func(s network.Stream) { in.work.serve(in.ctx, s, func() { in.converse(s) }) })
 	return in
 }
@@ -67,7 +71,8 @@ func newIngress(h host.Host, o *observer) *Ingress {
 func (in *Ingress) Add(b Backend) {
 	token := b.Token()
 	n := &served{
-		token: token, anchor: wire.ID(token.Descriptor), replicas: b.replicas(), epochs: b.handovers(), addresses: map[wire.Key][]wire.Address{},
+		token: token, anchor: wire.ID(token.Descriptor), replicas: b.replicas(), epochs: b.handovers(),
+		directory: directory{listings: map[wire.Key]*listing{}},
 	}
 	var ctx context.Context
 	if ctx, n.recall = context.WithCancel(in.ctx); len(n.replicas) > 0 {
@@ -76,6 +81,7 @@ func (in *Ingress) Add(b Backend) {
 		n.candidate, _ = b.(*Operator)
 	}
 	in.swap(token.Descriptor.Network, n)
+	in.relay.Do(in.startRelay)
 }
 
 // swap serves a network by n, or not at all, and waits for the couriers of what served it before.
@@ -111,23 +117,53 @@ func (in *Ingress) Close() error {
 func (in *Ingress) converse(s network.Stream) {
 	caller, ok := p2p.KeyOf(s.Conn().RemotePeer())
 	for frames := bufio.NewReaderSize(s, 1024); ok; {
-		_ = s.SetReadDeadline(time.Now().Add(idleStream))
+		patience := idleStream
+		if !in.knows(caller) {
+			patience = strangerPatience
+		}
+		_ = s.SetReadDeadline(time.Now().Add(patience))
 		payload, err := p2p.ReadFrame(frames, maxCallBytes)
 		if err != nil {
 			return
 		}
 		began := time.Now()
-		var answer wire.Answer = wire.Rejection{Code: wire.CodeMalformed}
-		if call, err := wire.DecodeCall(payload); err == nil {
-			if answer, err = in.Answer(in.ctx, caller, call); err != nil {
-				return
-			}
+		answer, err := in.serve(s.Conn(), caller, payload)
+		if err != nil {
+			return
 		}
 		in.observer.answered(caller, answer, time.Since(began))
 		_ = s.SetWriteDeadline(time.Now().Add(writeTimeout))
 		payload, err = wire.Encode(answer)
 		ok = err == nil && p2p.WriteFrame(s, payload) == nil
 	}
+}
+
+// serve answers a call from the network, within its caller's share.
+func (in *Ingress) serve(conn network.Conn, caller wire.Key, payload []byte) (answer wire.Answer, err error) {
+	known := in.knows(caller)
+	if !known && !in.callers.hears(conn) {
+		wait(in.ctx, strangerPause)
+		return wire.Rejection{Code: wire.CodeBusy}, nil
+	}
+	answer = wire.Rejection{Code: wire.CodeMalformed}
+	if call, malformed := wire.DecodeCall(payload); malformed == nil {
+		answer, err = in.Answer(in.ctx, caller, call)
+	}
+	if err == nil && known {
+		err = in.callers.pace(in.ctx, caller, answer)
+	}
+	return answer, err
+}
+
+func (in *Ingress) anyNetwork(is func(*served) bool) bool {
+	in.mu.RLock()
+	defer in.mu.RUnlock()
+	for _, n := range in.networks {
+		if is(n) {
+			return true
+		}
+	}
+	return false
 }
 
 var unavailable = wire.Rejection{Code: wire.CodeUnavailable}
@@ -171,7 +207,7 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 	case wire.HealthCall:
 		answer = n.health(limited, caller, call.Space)
 	case wire.AddressCall:
-		answer = n.exchangeAddresses(r, caller, call, in.ingresses(n))
+		answer = n.exchangeAddresses(caller, call, in.ingresses(n))
 	case wire.TokenCall:
 		token := n.token
 		token.Ingresses = in.ingresses(n)
@@ -213,9 +249,12 @@ func (in *Ingress) networkOf(call wire.Call) *served {
 	return nil
 }
 
-// ingresses returns a network's ingresses, with this host's present addresses on its own card.
+// ingresses returns a network's ingresses, at their present addresses as far as this host knows.
 func (in *Ingress) ingresses(n *served) []wire.Card {
 	cards := slices.Clone(n.token.Ingresses)
+	if len(n.replicas) == 1 {
+		cards = n.replicas[0].links.cards.all()
+	}
 	for i, card := range cards {
 		if p2p.PeerID(card.Key) == in.host.ID() {
 			cards[i] = wire.NewCard(card.Key, in.host.Addrs())
@@ -276,35 +315,6 @@ func (n *served) readClocks(nonce [32]byte) wire.Answer {
 	}
 	if len(answer.Readings) == 0 {
 		return nil
-	}
-	return answer
-}
-
-// exchangeAddresses takes a member's addresses, and gives it those of its space's other members.
-func (n *served) exchangeAddresses(r *Replica, caller wire.Key, call wire.AddressCall, ingresses []wire.Card) wire.Answer {
-	state := r.seen.Load().state
-	for _, other := range n.replicas {
-		if !state.IsMember(call.Space, caller) {
-			state = other.seen.Load().state
-		}
-	}
-	if !state.IsMember(call.Space, caller) {
-		return wire.Rejection{Code: wire.CodeNotMember}
-	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.addresses[caller] = call.Addrs
-	answer, size := wire.AddressAnswer{Ingresses: ingresses}, 0
-	// In the map's random order, so that in a large space each caller is told of different members.
-	for key, addresses := range n.addresses {
-		if key == caller || !state.IsMember(call.Space, key) {
-			continue
-		}
-		card := wire.Card{Key: key, Addresses: addresses}
-		if size += len(wire.MustEncode(card)); size > maxAnswerCardBytes {
-			break
-		}
-		answer.Members = append(answer.Members, card)
 	}
 	return answer
 }

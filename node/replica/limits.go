@@ -24,6 +24,28 @@ const (
 	maxAnswerCardBytes = 128 << 10
 )
 
+// Callers, in calls a second. Each rate may be saved up for callBurst seconds.
+const (
+	strangerCalls    = 64 // from one address
+	allStrangerCalls = 512
+	memberCalls      = 512 // that are not ordered
+	callBurst        = 8
+	// strangerPatience is how long a stranger's stream may wait for a call, and strangerPause
+	// how long one that is past its rate waits to be told so.
+	strangerPatience = 10 * time.Second
+	strangerPause    = 250 * time.Millisecond
+)
+
+// The relay.
+const (
+	// maxCircuits bounds those of one member, which links to some 50 in each space.
+	maxCircuits         = 128
+	circuitBuffer       = 32 << 10
+	reservationLifetime = 10 * 365 * 24 * time.Hour
+	// reviewEvery is how long a revoked device may keep a circuit.
+	reviewEvery = 2 * time.Second
+)
+
 // Results.
 const (
 	// recentResults is for how many nodes a replica still gives out its share.
@@ -51,6 +73,9 @@ const (
 	linkQueue    = 256
 	// maxTurnEvents bounds the events that share one write of the journal.
 	maxTurnEvents = 512
+
+	// inquireEvery is how often a replica that misses a voter asks the others where it is.
+	inquireEvery = 3 * time.Second
 
 	dialTimeout  = 5 * time.Second
 	writeTimeout = 10 * time.Second

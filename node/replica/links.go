@@ -3,6 +3,7 @@ package replica
 import (
 	"bufio"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -10,11 +11,11 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 	"golang.org/x/time/rate"
 
 	"github.com/copse-p2p/copse/internal/p2p"
+	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/hotstuff"
 	"github.com/copse-p2p/copse/protocol/wire"
 	"github.com/copse-p2p/copse/repair"
@@ -61,6 +62,7 @@ type links struct {
 	replica *Replica
 	host    host.Host
 	peers   [wire.Voters]*link // nil for the replica itself
+	cards   voterCards
 	server  *repair.Server
 	work    workers
 }
@@ -111,8 +113,9 @@ func (w *workers) close() {
 	w.Wait()
 }
 
-func (l *links) start(cards []wire.Card) {
+func (l *links) start(cfg Config) {
 	d := l.replica.driver
+	l.cards.cards = slices.Clone(cfg.Token.Ingresses)
 	for voter := range d.others {
 		key := d.Committee.Voters[voter]
 		p := &link{
@@ -120,13 +123,11 @@ func (l *links) start(cards []wire.Card) {
 			unhandled: make(chan struct{}, maxUnhandled), redial: make(chan struct{}, 1),
 			served: rate.NewLimiter(servedBytesPerSecond, maxUnsent),
 		}
-		for _, card := range cards {
-			if card.Key == key {
-				l.host.Peerstore().AddAddrs(p.id, card.Multiaddrs(), peerstore.PermanentAddrTTL)
-			}
-		}
-		l.host.ConnManager().Protect(p.id, "replica")
+		l.host.ConnManager().Protect(p.id, p2p.Voter)
 		l.peers[voter] = p
+	}
+	if !cfg.embedded {
+		l.followMoves(store.Dir(cfg.Dir))
 	}
 	for i, id := range streamProtocols {
 		l.host.SetStreamHandler(id, func(s network.Stream) { l.work.serve(l.replica.ctx, s, func() { l.read(i, s) }) })
@@ -203,7 +204,7 @@ func (l *links) connect(p *link) (wasUp bool, err error) {
 	defer fail(nil)
 	dialling, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if err := p2p.Connect(dialling, l.host, peer.AddrInfo{ID: p.id}); err != nil {
+	if err := p2p.Connect(dialling, l.host, peer.AddrInfo{ID: p.id, Addrs: l.cards.of(p.id)}); err != nil {
 		return false, err
 	}
 	var streams [len(streamProtocols)]network.Stream

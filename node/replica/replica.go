@@ -44,6 +44,7 @@ type Config struct {
 	// Metrics, if set, takes those of an Operator.
 	Metrics prometheus.Registerer
 
+	embedded bool           // so the other voters cannot move
 	verifier *wire.Verifier // shared within an embedded committee
 	disk     store.Disk     // in place of Dir's own
 	epochs   *store.Epochs  // likewise
@@ -117,7 +118,7 @@ func Open(cfg Config) (*Replica, error) {
 		return errors.Join(r.driver.vault.close(), r.lock.Close())
 	})
 	r.show()
-	r.links.start(cfg.Token.Ingresses)
+	r.links.start(cfg)
 	go r.run()
 	return r, nil
 }

@@ -34,16 +34,32 @@ func (s *Space) dialDue() (next time.Time) {
 	defer s.mu.Unlock()
 	for _, c := range s.unlinked() {
 		switch due := c.retry.due; {
+		case c.dialling && c.rerouted:
+			// The dial may wait seconds for an address that leads nowhere. Any connection ends that.
+			to := s.routes(c)
+			s.spawn(func() { _ = s.connect(to) })
 		case c.dialling:
 		case !due.After(time.Now()):
 			c.dialling = true
-			card := wire.Card{Key: c.Device, Addresses: c.Addresses}
-			s.spawn(func() { s.dial(c, card) })
+			to := s.routes(c)
+			s.spawn(func() { s.dial(c, to) })
 		case next.IsZero() || due.Before(next):
 			next = due
 		}
 	}
 	return next
+}
+
+// routes returns every way to a member, which the caller is to try. The caller holds mu.
+func (s *Space) routes(c *contact) peer.AddrInfo {
+	c.rerouted = false
+	to := peer.AddrInfo{ID: p2p.PeerID(c.Device), Addrs: wire.Card{Addresses: c.Addresses}.Multiaddrs()}
+	for _, relay := range s.relays {
+		if relay != c.Device {
+			to.Addrs = append(to.Addrs, p2p.Circuit(p2p.PeerID(relay)))
+		}
+	}
+	return to
 }
 
 // unlinked returns the members that this device wants a link to and has none:
@@ -88,17 +104,19 @@ func (s *Space) hurry() {
 	s.redial.ring()
 }
 
-func (s *Space) dial(c *contact, card wire.Card) {
-	l, err := s.connect(card)
+func (s *Space) dial(c *contact, to peer.AddrInfo) {
+	l, err := s.linkTo(c.Device, to)
 
 	s.mu.Lock()
 	c.dialling = false
 	if err != nil {
-		s.log.Debug("cannot link", "peer", card.Key, "err", err)
+		s.log.Debug("cannot link", "peer", c.Device, "err", err)
 		if c.retry.since.IsZero() {
 			s.notify(nil) // CaughtUp may have waited for this member
 		}
-		c.retry.failed()
+		if !c.rerouted {
+			c.retry.failed()
+		}
 		s.astray.ring()
 	}
 	s.redial.ring()
@@ -110,18 +128,23 @@ func (s *Space) dial(c *contact, card wire.Card) {
 	}
 }
 
-func (s *Space) connect(card wire.Card) (*link, error) {
+func (s *Space) connect(to peer.AddrInfo) error {
 	ctx, cancel := context.WithTimeout(s.ctx, linkTimeout)
 	defer cancel()
-	h, id := s.exchange.host, p2p.PeerID(card.Key)
-	if err := p2p.Connect(ctx, h, peer.AddrInfo{ID: id, Addrs: card.Multiaddrs()}); err != nil {
+	return p2p.Connect(ctx, s.exchange.host, to)
+}
+
+func (s *Space) linkTo(device wire.Key, to peer.AddrInfo) (*link, error) {
+	if err := s.connect(to); err != nil {
 		return nil, err
 	}
-	stream, err := h.NewStream(network.WithNoDial(ctx, "just connected"), id, peerProtocol)
+	ctx, cancel := context.WithTimeout(s.ctx, linkTimeout)
+	defer cancel()
+	stream, err := s.exchange.host.NewStream(network.WithNoDial(ctx, "just connected"), to.ID, peerProtocol)
 	if err != nil {
 		return nil, err
 	}
-	l := s.newLink(stream, card.Key)
+	l := s.newLink(stream, device)
 	if err := l.knock(); err != nil {
 		l.cancel()
 		return nil, err
@@ -129,30 +152,8 @@ func (s *Space) connect(card wire.Card) (*link, error) {
 	return l, nil
 }
 
-// addressLoop asks where the members are when a dial fails or an ingress
-// connects, ever more rarely while the answer stays the same.
-// That costs the committee no decision.
-func (s *Space) addressLoop() {
-	var fruitless retry
-	for s.astray.wait(s.ctx) {
-		cards, _ := s.client.Addresses(s.ctx, s.id)
-		s.mu.Lock()
-		if s.hearAddresses(cards) {
-			fruitless = retry{}
-		}
-		s.mu.Unlock()
-		if fruitless.failed(); !sleepUntil(s.ctx, fruitless.due.Add(addressPause)) {
-			return
-		}
-	}
-}
-
 // connected notes that a device has a new connection to this host.
 func (s *Space) connected(device wire.Key) {
-	// An ingress that has restarted no longer knows where this device is.
-	if slices.ContainsFunc(s.client.Token().Ingresses, func(card wire.Card) bool { return card.Key == device }) {
-		s.astray.ring()
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if c := s.roster.contacts[device]; c != nil && !c.dialling {
@@ -161,12 +162,13 @@ func (s *Space) connected(device wire.Key) {
 	}
 }
 
-// moved notes that this host's addresses have changed: peers and the committee
-// must be told, and members that were out of reach may not be.
+// moved notes that this host has woken, or its addresses have changed: peers and
+// the committee must be told, and members that were out of reach may not be.
 func (s *Space) moved() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hurry()
+	s.stranded.ring()
 	s.consult.ring()
 	s.signal()
 }

@@ -51,7 +51,9 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	}
 	x := &Exchange{host: h, log: log, handshakes: make(chan struct{}, maxHandshakes), spaces: map[wire.SpaceID]*Space{}}
 	var err error
-	x.events, err = h.EventBus().Subscribe([]any{new(event.EvtLocalAddressesUpdated), new(event.EvtPeerConnectednessChanged)})
+	x.events, err = h.EventBus().Subscribe([]any{
+		new(event.EvtLocalAddressesUpdated), new(p2p.Moved), new(event.EvtPeerConnectednessChanged), new(event.EvtPeerIdentificationCompleted),
+	})
 	if err != nil {
 		return nil, fmt.Errorf("watch the host: %w", err)
 	}
@@ -181,16 +183,28 @@ func (x *Exchange) readAddresses() bool {
 }
 
 func (x *Exchange) watch() {
-	for e := range x.events.Out() {
-		if change, ok := e.(event.EvtPeerConnectednessChanged); ok {
-			if device, ok := p2p.KeyOf(change.Peer); ok && change.Connectedness == network.Connected {
-				for _, s := range x.all() {
-					s.connected(device)
-				}
-			}
-		} else if x.readAddresses() {
+	tell := func(id peer.ID, note func(*Space, wire.Key)) {
+		if device, ok := p2p.KeyOf(id); ok {
 			for _, s := range x.all() {
-				s.moved()
+				note(s, device)
+			}
+		}
+	}
+	for e := range x.events.Out() {
+		switch e := e.(type) {
+		case event.EvtPeerIdentificationCompleted:
+			tell(e.Peer, (*Space).identified)
+		case event.EvtPeerConnectednessChanged:
+			if e.Connectedness == network.Connected {
+				tell(e.Peer, (*Space).connected)
+			} else {
+				tell(e.Peer, (*Space).disconnected)
+			}
+		default:
+			if _, woken := e.(p2p.Moved); x.readAddresses() || woken {
+				for _, s := range x.all() {
+					s.moved()
+				}
 			}
 		}
 	}

@@ -83,6 +83,8 @@ const (
 	// been failing, within these bounds.
 	minRetry = 100 * time.Millisecond
 	maxRetry = 30 * time.Second
+	// An ingress is dialled at least this often, since it cannot dial a device behind a NAT.
+	maxIngressRetry = 5 * time.Second
 )
 
 // retry schedules the attempts at something that keeps failing. The zero value

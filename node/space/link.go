@@ -218,6 +218,7 @@ func (l *link) tellLoop() {
 // Gossipsub keeps a subscriber until it disconnects, so their connections go
 // too; whatever else those carried is dialled again. The caller holds mu.
 func (s *Space) evict() {
+	s.vouch()
 	for device, l := range s.links {
 		if !s.fellow(device) {
 			l.cancel()

@@ -26,6 +26,7 @@ type contact struct {
 	contactRecord
 	unsaved  bool
 	dialling bool
+	rerouted bool // there is a way to it that no dial has tried
 	retry    retry
 }
 
@@ -82,6 +83,7 @@ func (s *Space) install(members []wire.Member, generation uint64) {
 	s.roster.survey(s.self)
 	s.evict()
 	s.redial.ring()
+	s.stranded.ring() // The committee may be a new one.
 }
 
 // revoked records that this device is no member any more. The caller holds mu.
@@ -124,6 +126,7 @@ func (s *Space) rosterCurrent() bool {
 // hearAddresses takes an ingress's word, which may be older than that of a member
 // who has spoken for itself. The caller holds mu.
 func (s *Space) hearAddresses(cards []wire.Card) (news bool) {
+	s.findRelays()
 	return s.learnAddresses(slices.DeleteFunc(cards, func(card wire.Card) bool {
 		l := s.links[card.Key]
 		return l != nil && l.heard
@@ -140,7 +143,7 @@ func (s *Space) learnAddresses(cards ...wire.Card) (news bool) {
 		c, addresses := s.roster.contacts[card.Key], wire.NewCard(card.Key, card.Multiaddrs()).Addresses
 		slices.SortFunc(addresses, slices.Compare)
 		if len(addresses) > 0 && !slices.EqualFunc(c.Addresses, addresses, slices.Equal) {
-			c.Addresses, c.retry = addresses, retry{}
+			c.Addresses, c.retry, c.rerouted = addresses, retry{}, true
 			s.touch(c)
 			s.redial.ring()
 			news = true

@@ -110,9 +110,11 @@ type Space struct {
 	roster      roster
 	links       map[wire.Key]*link
 	authority   authority
+	relays      []wire.Key // the ingresses that relay for this device
+	vouched     map[wire.Key]bool
 
 	// Each bell wakes one of the loops that start starts.
-	redial, astray, consult, unsaved, overflow bell
+	redial, astray, stranded, greeted, consult, unsaved, overflow bell
 }
 
 func newSpace(x *Exchange, cfg Config) *Space {
@@ -130,7 +132,8 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		ops:         make(turn, 1),
 		watchers:    map[*Watcher]struct{}{},
 		subscribers: map[*Subscription]struct{}{},
-		redial:      newBell(), astray: newBell(), consult: newBell(), unsaved: newBell(), overflow: newBell(),
+		redial:      newBell(), astray: newBell(), stranded: newBell(), greeted: newBell(),
+		consult: newBell(), unsaved: newBell(), overflow: newBell(),
 	}
 	s.own, s.closeOnce = s.feed(s.self), sync.OnceValue(s.close)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -138,8 +141,12 @@ func newSpace(x *Exchange, cfg Config) *Space {
 }
 
 func (s *Space) start() {
+	s.mu.Lock()
+	s.vouch()
+	s.mu.Unlock()
 	s.consult.ring()
-	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.addressLoop, s.rememberLoop, s.noticeLoop, s.overflowLoop} {
+	s.stranded.ring()
+	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.ingressLoop, s.addressLoop, s.rememberLoop, s.noticeLoop, s.overflowLoop} {
 		s.workers.Go(loop)
 	}
 }
@@ -150,6 +157,7 @@ func (s *Space) Close() error { return s.closeOnce() }
 func (s *Space) close() error {
 	s.mu.Lock()
 	s.cancel()
+	s.vouch()
 	s.mu.Unlock()
 	s.workers.Wait()
 	s.ops.Lock() // An edit that is under way ends first.

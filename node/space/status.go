@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -27,12 +28,21 @@ type Status struct {
 	Missing []string
 	// Peers counts the members that are linked now.
 	Peers int
+	// Links says how each of them is reached, by name.
+	Links []Link
 	// Admins counts the admins, as the members were last read.
 	Admins int
 	// Copies counts the other members that hold every published change of this device.
 	Copies int
 	// BytesSent and BytesReceived count blocks and messages between members since Open.
 	BytesSent, BytesReceived int64
+}
+
+// A Link is a member that this device is in touch with.
+type Link struct {
+	ID    wire.Key
+	Name  string
+	Route p2p.Route
 }
 
 // Status reads nothing from the disk or the network.
@@ -65,6 +75,10 @@ func (s *Space) Status() Status {
 			status.Admins++
 		}
 	}
+	for device, l := range s.links {
+		status.Links = append(status.Links, Link{device, s.roster.name(device), p2p.RouteOf(l.stream.Conn())})
+	}
+	slices.SortFunc(status.Links, func(a, b Link) int { return cmp.Or(cmp.Compare(a.Name, b.Name), a.ID.Compare(b.ID)) })
 	slices.Sort(status.Missing)
 	return status
 }

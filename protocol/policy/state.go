@@ -129,6 +129,9 @@ func (s State) RecordsFrom(from []byte) iter.Seq2[[]byte, []byte] {
 	}
 }
 
+// Knows reports whether a key has ever been a voter's, or had a right in the network.
+func (s State) Knows(key wire.Key) bool { return has[wire.Stream](s, key) || has[wire.Voter](s, key) }
+
 // IsMember reports whether a device has a role in a space.
 func (s State) IsMember(space wire.SpaceID, device wire.Key) bool {
 	return s.member(space, device).Role != wire.NoRole
