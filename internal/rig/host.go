@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"os"
 	"os/exec"
@@ -140,6 +141,15 @@ func (h *Host) Do(f func() error) error {
 		return f()
 	}
 	return inNamespace(h.ns, f)
+}
+
+// Dial is a net.Dialer's DialContext on the host, for an address that is not a name.
+func (h *Host) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = h.Do(func() error {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
 }
 
 func (h *Host) namespace() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), h.ns.Fd()) }

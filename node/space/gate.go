@@ -29,6 +29,9 @@ type gate struct {
 	used   bool
 	aging  bool          // past half of its life
 	tried  chan struct{} // closed and replaced after each attempt to get one
+	// waiting is since when a request has had no live permit, and stalled whether the last one was in use.
+	waiting time.Time
+	stalled bool
 }
 
 func newGate(l *link) *gate {
@@ -67,8 +70,10 @@ func (g *gate) await(ctx context.Context) error {
 func (g *gate) use() (live bool, tried <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.used = true
-	if live = g.live(); !live || g.aging {
+	if live = g.live(); !live && g.waiting.IsZero() {
+		g.waiting, g.stalled = time.Now(), g.used && g.permit != nil
+	}
+	if g.used = true; !live || g.aging {
 		g.demand.ring()
 	}
 	return live, g.tried
@@ -108,6 +113,10 @@ func (g *gate) run() {
 
 		permit, err := g.link.challenge(g.ask)
 		g.mu.Lock()
+		if !g.waiting.IsZero() {
+			g.link.space.log.Debug("a peer waited for a permit", "peer", g.link.device, "for", time.Since(g.waiting), "stalled", g.stalled)
+			g.waiting = time.Time{}
+		}
 		if err == nil {
 			g.permit, g.used, g.aging, halfway = permit, false, false, time.After(renewAfter)
 		} else {

@@ -56,7 +56,10 @@ type contender struct {
 	devices func(ctx context.Context, dirs [2]deviceDirs, tuned bool) (_ [2]syncer, share func(context.Context) error, _ error)
 }
 
-type deviceDirs struct{ home, folder string }
+type deviceDirs struct {
+	home, folder string
+	host         *rig.Host // nil for this machine
+}
 
 func folderGroup(ctx context.Context, b *bench) error {
 	contenders, err := folderContenders(ctx, b)
@@ -120,6 +123,7 @@ func folderContenders(ctx context.Context, b *bench) ([]contender, error) {
 type workload struct {
 	metrics []metric
 	pairs   int // fresh pairs of devices to measure
+	hosts   [2]*rig.Host
 	tuned   bool
 	alone   bool // no peer has this row
 	fill    func(dir string) error

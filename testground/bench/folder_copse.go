@@ -13,8 +13,8 @@ import (
 // the committee is part of sharing, and is on the clock.
 func copseContender(binary string) contender {
 	return contender{copse, func(_ context.Context, dirs [2]deviceDirs, _ bool) ([2]syncer, func(context.Context) error, error) {
-		a := copseDevice{rig.Device{Binary: binary, Home: dirs[sharer].home}, dirs[sharer].folder}
-		b := copseDevice{rig.Device{Binary: binary, Home: dirs[receiver].home}, dirs[receiver].folder}
+		a := newCopseDevice(binary, dirs[sharer])
+		b := newCopseDevice(binary, dirs[receiver])
 		return [2]syncer{a, b}, func(ctx context.Context) error {
 			// The second device joins as soon as it is told how, while the first still reads its files.
 			share, err := rig.Start(a.Command(ctx, "share", a.folder))
@@ -35,9 +35,16 @@ func copseContender(binary string) contender {
 type copseDevice struct {
 	rig.Device
 	folder string
+	flags  []string // of its daemon
 }
 
-func (d copseDevice) start(ctx context.Context) (*rig.Process, error) { return d.Daemon(ctx, "run") }
+func newCopseDevice(binary string, dirs deviceDirs) copseDevice {
+	return copseDevice{Device: rig.Device{Binary: binary, Home: dirs.home, Host: dirs.host}, folder: dirs.folder}
+}
+
+func (d copseDevice) start(ctx context.Context) (*rig.Process, error) {
+	return d.Daemon(ctx, append([]string{"run"}, d.flags...)...)
+}
 
 func (d copseDevice) scan(ctx context.Context) error { return d.settle(ctx) }
 

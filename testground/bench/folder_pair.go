@@ -38,7 +38,7 @@ type pair struct {
 func (p *pair) start(ctx context.Context, c contender, dir string, w workload) (err error) {
 	for side := range p.dirs {
 		base := filepath.Join(dir, strconv.Itoa(side))
-		p.dirs[side] = deviceDirs{home: filepath.Join(base, "home"), folder: filepath.Join(base, "folder")}
+		p.dirs[side] = deviceDirs{home: filepath.Join(base, "home"), folder: filepath.Join(base, "folder"), host: w.hosts[side]}
 		if err := os.MkdirAll(p.dirs[side].folder, 0o755); err != nil {
 			return err
 		}

@@ -24,16 +24,16 @@ import (
 var syncthingVersions = []string{"1.30.0", "2.0.15"}
 
 // syncthingConfig is in place before the first start, so that Syncthing talks
-// to its one peer on loopback and to nobody else. It also keeps its priority.
+// to its one peer and to nobody else. It also keeps its priority.
 var syncthingConfig = template.Must(template.New("").Parse(`<configuration version="{{.Version}}">
 	<device id="{{.ID}}"/>
-	<device id="{{.Peer.ID}}"><address>tcp://127.0.0.1:{{.Peer.Port}}</address></device>
+	<device id="{{.Peer.ID}}"><address>tcp://{{.Peer.IP}}:{{.Peer.Port}}</address></device>
 	<gui enabled="true" tls="false">
 		<address>127.0.0.1:{{.APIPort}}</address>
 		<apikey>{{.APIKey}}</apikey>
 	</gui>
 	<options>
-		<listenAddress>tcp://127.0.0.1:{{.Port}}</listenAddress>
+		<listenAddress>tcp://{{.IP}}:{{.Port}}</listenAddress>
 		<globalAnnounceEnabled>false</globalAnnounceEnabled>
 		<localAnnounceEnabled>false</localAnnounceEnabled>
 		<announceLANAddresses>false</announceLANAddresses>
@@ -90,10 +90,18 @@ type syncthing struct {
 }
 
 func (s *syncthing) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, s.binary, append(args, "--home", s.dirs.home)...)
+	cmd := s.dirs.host.Command(ctx, s.binary, append(args, "--home", s.dirs.home)...)
 	// STMONITORED leaves out the monitor process, whose memory would count.
 	cmd.Env = append(os.Environ(), "STNOUPGRADE=1", "STNODEFAULTFOLDER=1", "STMONITORED=yes")
 	return cmd
+}
+
+// IP is where it listens for its peer.
+func (s *syncthing) IP() string {
+	if s.dirs.host == nil {
+		return "127.0.0.1"
+	}
+	return s.dirs.host.IP.String()
 }
 
 func (s *syncthing) configPath() string { return filepath.Join(s.dirs.home, "config.xml") }
@@ -216,7 +224,8 @@ func (s *syncthing) call(ctx context.Context, method, path string, body []byte, 
 		return err
 	}
 	req.Header.Set("X-API-Key", s.APIKey)
-	resp, err := http.DefaultClient.Do(req)
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true, DialContext: s.dirs.host.Dial}}
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}

@@ -27,6 +27,7 @@ var groups = map[string]func(context.Context, *bench) error{
 	"scaling":   scalingGroup,
 	"text":      textGroup,
 	"tree":      treeGroup,
+	"wide":      wideGroup,
 }
 
 // A bench is one invocation: what was asked for, and the samples so far.

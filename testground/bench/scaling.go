@@ -125,7 +125,7 @@ func notices(ctx context.Context, c *copseReplicas) (w drill, err error) {
 	var folders []string
 	for i := range noticeDevices {
 		base := filepath.Join(c.dir, "device"+strconv.Itoa(i))
-		device := copseDevice{rig.Device{Binary: c.homes[0].Binary, Home: filepath.Join(base, "home")}, filepath.Join(base, "folder")}
+		device := copseDevice{Device: rig.Device{Binary: c.homes[0].Binary, Home: filepath.Join(base, "home")}, folder: filepath.Join(base, "folder")}
 		var daemon *rig.Process
 		if daemon, err = c.joinDaemon(ctx, device, folders); err != nil {
 			return w, err
