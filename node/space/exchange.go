@@ -59,7 +59,7 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	x.stopGossip = cancel
-	x.gossip, err = newGossip(ctx, h, func(id peer.ID, topic string) bool {
+	x.gossip, err = newGossip(ctx, h, x.knows, func(id peer.ID, topic string) bool {
 		return slices.ContainsFunc(x.all(), func(s *Space) bool { return s.notices.topic.String() == topic && s.proven(id) })
 	})
 	if err != nil {

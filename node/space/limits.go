@@ -23,7 +23,7 @@ const (
 	maxFeeds = 1 << 16
 	// maxHandshakes bounds the links that strangers are trying to make.
 	maxHandshakes = 64
-	// maxTopics bounds the subscriptions in one gossipsub message.
+	// maxTopics bounds the subscriptions in one gossipsub message, and all of a stranger's.
 	maxTopics = 1024
 	// neighbours is how many members a device dials on its own account. Others
 	// dial it, so a space of twice this size is fully linked.

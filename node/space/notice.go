@@ -10,6 +10,7 @@ import (
 	pb "github.com/libp2p/go-libp2p-pubsub/pb"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
 	"github.com/copse-p2p/copse/internal/p2p"
@@ -31,16 +32,34 @@ func noticeFeatures(feature pubsub.GossipSubFeature, id protocol.ID) bool {
 	return id == noticeProtocol && pubsub.GossipSubDefaultFeatures(feature, pubsub.GossipSubID_v12)
 }
 
-func newGossip(ctx context.Context, h host.Host, proven pubsub.PeerFilter) (*pubsub.PubSub, error) {
+func newGossip(ctx context.Context, h host.Host, knows func(peer.ID) bool, proven pubsub.PeerFilter) (*pubsub.PubSub, error) {
 	return pubsub.NewGossipSub(ctx, h,
 		pubsub.WithGossipSubProtocols([]protocol.ID{noticeProtocol}, noticeFeatures),
 		pubsub.WithPeerFilter(proven),
+		pubsub.WithAppSpecificRpcInspector(func(from peer.ID, rpc *pubsub.RPC) error {
+			if len(rpc.Subscriptions) == 0 || knows(from) {
+				return nil
+			}
+			return countTopics(h.Peerstore(), from, len(rpc.Subscriptions))
+		}),
 		pubsub.WithMessageSignaturePolicy(pubsub.StrictNoSign),
 		pubsub.WithNoAuthor(),
 		pubsub.WithMessageIdFn(noticeID),
 		pubsub.WithMaxMessageSize(maxHandshake),
 		pubsub.WithSubscriptionFilter(pubsub.WrapLimitSubscriptionFilter(pubsub.NewRegexpSubscriptionFilter(topicPattern), maxTopics)),
 	)
+}
+
+// countTopics bounds the topics that gossipsub remembers for a peer that is not yet known. The
+// count is kept where it will be forgotten with them, when the peer has gone.
+func countTopics(book peerstore.PeerMetadata, from peer.ID, more int) error {
+	const key = "copse/topics"
+	stored, _ := book.Get(from, key)
+	count, _ := stored.(int)
+	if count += more; count > maxTopics {
+		return errors.New("a stranger subscribes to too many topics")
+	}
+	return book.Put(from, key, count)
 }
 
 func noticeID(m *pb.Message) string { return string(m.Data) }
