@@ -24,6 +24,8 @@ import (
 	"time"
 
 	"github.com/ipfs/go-datastore/keytransform"
+
+	"github.com/copse-p2p/copse/node/space"
 )
 
 var (

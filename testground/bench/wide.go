@@ -205,8 +205,10 @@ func (w *wide) treeRow(m metric) func(context.Context, *pair) error {
 		}
 		// A transfer starts with one wait. Any other is a stall.
 		log := p.daemons[sharer].Stderr()
-		if os.Getenv("NETDBG") != "" {
-			fmt.Fprintln(os.Stderr, log)
+		for line := range strings.Lines(log) {
+			if strings.Contains(line, "stalled=") {
+				fmt.Fprint(os.Stderr, line)
+			}
 		}
 		if !strings.Contains(log, "a peer waited for a permit") {
 			return errors.New("the sharer's log shows no wait for a permit, not even the first")
