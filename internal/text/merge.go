@@ -29,7 +29,7 @@ func merge(base, ours, theirs, union chars) (merged chars, clean bool) {
 		passage, ok := c.merge()
 		if !ok {
 			passage, clean = c.as(0), false
-		} else if n > 1 && c.start == c.end {
+		} else if n > 1 {
 			passage = inOrder(passage, rank)
 		}
 		merged = append(append(merged, base[done:all[0].start]...), passage...)
@@ -101,6 +101,9 @@ func ranks(all []hunk, union chars) map[char]int {
 // side's own lines may lie either side of the other's. The next save would otherwise
 // move them, and two saves that both did would double them.
 func inOrder(passage chars, rank map[char]int) chars {
+	if slices.ContainsFunc(passage, func(c char) bool { _, added := rank[c]; return !added }) {
+		return passage
+	}
 	sorted := slices.Clone(passage)
 	slices.SortStableFunc(sorted, func(a, b char) int { return rank[a] - rank[b] })
 	lines := func(c chars) []string { return slices.Sorted(strings.Lines(c.String())) }

@@ -144,7 +144,7 @@ func (s *scan) adopt(f *sighting) bool {
 // headLike finds a head with f's bytes that is not on disk yet.
 func (n *node) headLike(f *sighting) []dag.ID {
 	for _, h := range n.heads {
-		if f.like(h.version) && !slices.Contains(n.headsOnDisk(), h.id) {
+		if f.like(h.parse()) && !slices.Contains(n.headsOnDisk(), h.id) {
 			return []dag.ID{h.id}
 		}
 	}
@@ -182,16 +182,41 @@ func (s *scan) pastLike(n *node, f *sighting) view {
 	return view{}
 }
 
-// adoptMove reports whether a moved entry is where the writer would have put it.
-func (s *scan) adoptMove(e *entry) bool {
-	for _, n := range e.nodes() {
-		placed := e.parent.view(n.parent) != nil
-		contested := len(n.heads) > 1 || len(e.parent.named(n.name)) > 1
-		stepAside := strings.HasPrefix(e.Name, parkedPrefix) || placed && contested && plainName(e.Name) == n.name
-		if !stepAside && (!placed || n.name != e.Name) {
-			return false
-		}
+// writerWouldMove reports whether the writer may have moved e to a slot, to follow ops that e does not show yet.
+func (s *scan) writerWouldMove(e *entry, to slot) bool {
+	return strings.HasPrefix(to.name, parkedPrefix) || !slices.ContainsFunc(e.Views, func(v view) bool {
+		n := v.node
+		return !slices.ContainsFunc(s.placesSince(v), func(at spot) bool {
+			contested := len(n.heads) > 1 || len(n.entries) > 1 || len(to.dir.named(at.name)) > 1
+			return to.dir.view(at.parent) != nil && (at.name == to.name || contested && at.name == plainName(to.name))
+		})
+	})
+}
+
+// placesSince lists where a node is, and where it has been since a view of it.
+func (m *mirror) placesSince(v view) []spot {
+	n := v.node
+	spots := []spot{{parent: n.parent, name: n.name}}
+	if slices.Equal(v.Places, n.places) {
+		return spots
 	}
-	s.model.soil(e.nodes()...)
-	return true
+	m.view(func(store *dag.Store) {
+		kv := store.Kv(n.origin)
+		overwrites := func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set }
+		shown := ancestry(v.Places, overwrites)
+		for _, id := range ancestry(n.places, overwrites) {
+			if op, _ := kv.Op(id); op.Kind == dag.OpPlace && !slices.Contains(shown, id) && !slices.Contains(n.places, id) {
+				spots = append(spots, m.model.spot(store, kv, op.Value))
+			}
+		}
+	})
+	return spots
+}
+
+// noteMove marks e as moved by a user to where it now is, unless the writer put it there.
+func (s *scan) noteMove(e *entry) {
+	if e.moved = len(e.Views) == 0 || !s.writerWouldMove(e, slot{e.parent, e.Name}); !e.moved {
+		e.Aside = !e.isDir() && plainName(e.Name) != e.Name && e.Name != e.Views[0].node.name
+		s.model.soil(e.nodes()...)
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"syscall"
 
+	pool "github.com/libp2p/go-buffer-pool"
+
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
 )
@@ -26,9 +28,10 @@ type assembly struct {
 	targets   map[space.Digest][]target
 	buf       []byte
 
-	memory arena
-	mu     sync.Mutex
-	store  []space.Block
+	mu       sync.Mutex
+	unstored []space.Block // in pooled memory
+	gathered int           // their bytes
+	storeErr error
 }
 
 // A target is where a chunk belongs.
@@ -40,7 +43,6 @@ type target struct {
 
 func (t *transfers) run(ctx context.Context, batch []*job) {
 	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
-	defer a.memory.free()
 	for _, j := range batch {
 		j.err = a.plan(ctx, j)
 	}
@@ -56,10 +58,8 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 			err = failed
 		}
 	}
-	var flushed error
-	if len(a.store) > 0 {
-		flushed = t.space.PutBlocks(a.store)
-	}
+	a.store()
+	flushed := a.storeErr
 	if !a.flushEach && flushed == nil {
 		flushed = t.staging.FlushAll()
 	}
@@ -163,14 +163,32 @@ func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored
 	for _, at := range targets {
 		if !stored && (at.job.form != formBinary || at.job.blocks != nil) {
 			stored = true
-			kept := a.memory.take(len(data))
-			copy(kept, data)
-			a.mu.Lock()
-			a.store = append(a.store, space.Block{Digest: d, Data: kept})
-			a.mu.Unlock()
+			a.keep(d, data)
 		}
 		a.write(at, data)
 	}
+}
+
+// keep has a chunk stored, along with others.
+func (a *assembly) keep(d space.Digest, data []byte) {
+	kept := pool.Get(len(data))
+	copy(kept, data)
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.unstored = append(a.unstored, space.Block{Digest: d, Data: kept})
+	if a.gathered += len(data); a.gathered >= storeBytes {
+		a.store()
+	}
+}
+
+func (a *assembly) store() {
+	if len(a.unstored) > 0 && a.storeErr == nil {
+		a.storeErr = a.space.PutBlocks(a.unstored)
+	}
+	for _, b := range a.unstored {
+		pool.Put(b.Data)
+	}
+	a.unstored, a.gathered = a.unstored[:0], 0
 }
 
 // write adds a chunk to a job's file, and completes the file with the last one.

@@ -220,7 +220,7 @@ func (m *mirror) versionChoices(n *node, sides []*want) (choices []choice) {
 func (m *mirror) deleteChoices(n *node, sides []*want) []choice {
 	var deletions []dag.ID
 	for _, h := range n.heads {
-		if h.deleted {
+		if h.deleted() {
 			deletions = append(deletions, h.id)
 		}
 	}
@@ -236,10 +236,10 @@ func (m *mirror) deleteChoices(n *node, sides []*want) []choice {
 		}
 	}
 	heads := n.heads
-	kept := heads[slices.IndexFunc(heads, func(h head) bool { return h.version != nil })]
+	kept := heads[slices.IndexFunc(heads, func(h head) bool { return h.parse() != nil })]
 	all := n.headIDs()
 	return []choice{
-		{"keep the file, as changed by " + clip(kept.version.Device, maxName), func(g *gestures) {
+		{"keep the file, as changed by " + clip(kept.parse().Device, maxName), func(g *gestures) {
 			g.keep(n, kept.id, deletions)
 			g.revive(n)
 		}},

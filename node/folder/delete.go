@@ -73,12 +73,12 @@ func (s *scan) confirmGone(e *entry) bool {
 func (s *scan) delete(g *gestures, e *entry) {
 	for _, v := range e.Views {
 		n := v.node
-		others := without(n.entries, e)
+		others := slices.DeleteFunc(without(n.entries, e), s.gone)
 		switch {
 		case n == s.model.detached, n.deleted() && slices.Equal(v.Heads, n.headIDs()):
 		case len(others) == 0:
 			g.delete(n, v.Heads)
-		case s.fitsIn(n, len(others)):
+		case s.surplus(n, e, others):
 			// The writer would remove it too, and may have, just before a crash.
 		default:
 			// Deleting one side of a conflict chooses the other. That is a new head,
@@ -90,10 +90,13 @@ func (s *scan) delete(g *gestures, e *entry) {
 	}
 }
 
-// fitsIn reports whether so many files are enough to show n as it is now.
-func (m *mirror) fitsIn(n *node, files int) bool {
+// surplus reports whether other files are enough to show n as it is now.
+func (m *mirror) surplus(n *node, e *entry, others []*entry) bool {
 	faces, err := m.currentFaces(n)
-	return n.deleted() || err == nil && len(faces) <= files
+	return n.deleted() || err == nil && len(faces) <= len(others) && !slices.ContainsFunc(faces, func(f face) bool {
+		holds := func(e *entry) bool { return e.Content.equal(f.Content) }
+		return holds(e) && !slices.ContainsFunc(others, holds)
+	})
 }
 
 // drop takes an entry out of the index, and lets the writer look at its nodes again.

@@ -74,14 +74,18 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 	var singles, faces []face
 	var deletions []dag.ID
 	for _, h := range heads {
-		if h.deleted {
+		if h.deleted() {
 			deletions = append(deletions, h.id)
-		} else if h.version != nil {
-			singles = append(singles, face{version: *h.version, heads: []dag.ID{h.id}, from: []dag.ID{h.id}})
+		} else if v := h.parse(); v != nil {
+			singles = append(singles, face{version: *v, heads: []dag.ID{h.id}, from: []dag.ID{h.id}})
 		}
 	}
-	if len(singles) == 0 {
+	switch len(singles) {
+	case 0:
 		return nil, errMalformed
+	case 1:
+		singles[0].heads = append(singles[0].heads, deletions...)
+		return singles, nil
 	}
 	slices.SortFunc(singles, face.order)
 	for _, next := range singles {

@@ -168,8 +168,8 @@ func (p *pass) hold(e *entry, d *disk.Dir, j *job) {
 	p.index.setContent(e, j.form, j.content)
 }
 
-func (p *pass) replace(e *entry, j *job) error {
-	at := slot{e.parent, e.Name}
+func (p *pass) replace(e *entry, w *want) error {
+	at, j := slot{e.parent, e.Name}, w.job
 	d, err := p.verify(e)
 	if err != nil {
 		return p.stale(at, err)
@@ -179,6 +179,13 @@ func (p *pass) replace(e *entry, j *job) error {
 		if j.stat, err = p.staging.Look(j.name); err != nil {
 			return err
 		}
+	}
+	if j.intent == nil {
+		name := swapName(j.stat.ID, w.views[0].Heads)
+		if err := disk.Move(p.staging, j.name, p.staging, name); err != nil {
+			return p.abandonIfMoved(j, err)
+		}
+		j.name = name
 	}
 	if err := disk.Swap(p.staging, j.name, d, e.Name); err != nil {
 		return p.stale(at, p.abandonIfMoved(j, err))

@@ -79,8 +79,11 @@ func nameInUse(at slot, ours []*node) bool {
 	if slices.ContainsFunc(at.dir.named(at.name), func(n *node) bool { return n.shown }) {
 		return true
 	}
+	// Two long names can be clipped to one conflict name.
 	e := at.dir.children[at.name]
-	return e != nil && e.Aside && !slices.ContainsFunc(e.nodes(), func(n *node) bool { return !n.shown || slices.Contains(ours, n) })
+	return e != nil && e.Aside && !slices.ContainsFunc(e.nodes(), func(n *node) bool {
+		return !n.shown || slices.Contains(ours, n) || len(n.name) < maxName/2
+	})
 }
 
 // claim gives each want the entry that is nearest to it, and returns the entries of the nodes that are left over.

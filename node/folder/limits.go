@@ -25,14 +25,15 @@ const (
 	maxBlended = 4       // sides of a text conflict; with more, each is as its author left it
 	maxDead    = 1 << 19 // blocks whose age is counted at once
 
-	maxEarlier = 8 // replaced states of one file, that a stale editor is checked against
-
+	maxEarlier   = 8 // replaced states of one file, that a stale editor is checked against
+	maxSwapHeads = 8 // versions that fit in the name of a staged text
 )
 
 // Batches and caches.
 const (
 	batchFiles = 1000    // read, recorded or fetched under one flush
 	batchBytes = 4 << 20 // likewise
+	storeBytes = 1 << 20 // of fetched text, stored under one sync
 	statRun    = 32      // names of one directory that a core looks at in one go
 	fewFiles   = 8       // up to this many are flushed one by one, more with the whole file system
 

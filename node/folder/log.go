@@ -77,7 +77,7 @@ func (m *mirror) describe(store *dag.Store, s *supply, n *node) (log []Event) {
 		switch v := e.version; {
 		case e.to != nil:
 			at, last.Action = *e.to, "move"
-		case e.deleted:
+		case e.deleted():
 			last.Action = "delete"
 		case len(e.over) == 0:
 			last.Action = "create"

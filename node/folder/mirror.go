@@ -52,6 +52,7 @@ type mirror struct {
 	missing   map[*entry]time.Time // and when each counts as deleted
 
 	// For the writer.
+	backlog   backlog
 	waiting   map[*node]error
 	jobs      map[*node][]*job
 	merges    map[*node]merge
@@ -130,7 +131,7 @@ func (m *mirror) loadIndex() error {
 		}
 	})
 	m.recoverSwaps()
-	return m.recoverArrivals()
+	return m.recoverArrivals(fits)
 }
 
 func (m *mirror) close() {
@@ -231,10 +232,10 @@ func (m *mirror) step() error {
 		}
 		m.joining = false
 	}
-	if len(m.waiting) == 0 {
+	if len(m.waiting)+len(m.backlog) == 0 {
 		m.Space.Holding(m.version)
 	}
-	m.report.busy.Store(len(m.waiting)+len(m.missing) > 0)
+	m.report.busy.Store(len(m.waiting)+len(m.backlog)+len(m.missing) > 0)
 	return nil
 }
 

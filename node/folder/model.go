@@ -47,14 +47,17 @@ type directory struct {
 }
 
 type head struct {
-	id      dag.ID
-	deleted bool
-	version *version // nil for a directory, a deletion, or a value that this program cannot read
+	id    dag.ID
+	value dag.Value
 }
 
-func newHead(put dag.Entry) head {
-	return head{put.ID, put.Value.IsTombstone(), parseVersion(put.Value)}
-}
+func newHead(put dag.Entry) head { return head{put.ID, put.Value} }
+
+func (h head) deleted() bool { return h.value.IsTombstone() }
+
+// parse gives nil for a directory, a deletion, or a value that this program cannot read.
+// Few files' versions are ever needed, so none is kept.
+func (h head) parse() *version { return parseVersion(h.value) }
 
 // A misplacement lists the places to which a frozen or detached node could go.
 type misplacement struct {
@@ -70,7 +73,7 @@ type spot struct {
 }
 
 func (n *node) deleted() bool {
-	return !slices.ContainsFunc(n.heads, func(h head) bool { return !h.deleted })
+	return !slices.ContainsFunc(n.heads, func(h head) bool { return !h.deleted() })
 }
 
 func (n *node) headIDs() []dag.ID {
@@ -170,11 +173,7 @@ func (m *model) refresh(store *dag.Store, origin dag.ID) {
 	old, wasDeleted := n.heads, n.deleted()
 	n.heads = nil
 	for _, put := range kv.Get(keyContent) {
-		if i := slices.IndexFunc(old, func(h head) bool { return h.id == put.ID }); i >= 0 {
-			n.heads = append(n.heads, old[i])
-		} else {
-			n.heads = append(n.heads, newHead(put))
-		}
+		n.heads = append(n.heads, newHead(put))
 	}
 	if len(old) > 0 && n.deleted() != wasDeleted {
 		m.soilChildren(n) // only the topmost deleted directory is listed as a conflict

@@ -20,7 +20,7 @@ func (s *scan) followRenames() {
 	for i := 0; i < len(s.files); i++ { //nolint:intrange // looking at the old name may add to them
 		f := s.files[i]
 		known := s.index.byID[f.stat.ID]
-		if known != nil && known != f.entry && moves[known] == nil && f.couldBe(known) && s.left(known) {
+		if known != nil && known != f.entry && moves[known] == nil && s.couldBe(f, known) && s.left(known) {
 			moves[known] = f
 			s.lookAtSlot(slot{known.parent, known.Name})
 		}
@@ -34,7 +34,7 @@ func (s *scan) followRenames() {
 		occupant[f.entry] = f
 	}
 	maps.DeleteFunc(moves, func(known *entry, f *sighting) bool {
-		if f.dir != known.parent || !strings.Contains(f.name, known.Name) {
+		if f.dir != known.parent || !strings.Contains(f.name, known.Name) || s.writerWouldMove(known, f.slot) {
 			return false
 		}
 		successor := occupant[known]
@@ -64,10 +64,10 @@ func (s *scan) followRenames() {
 // temporary reports whether e may be the file that an editor writes before it renames.
 func (e *entry) temporary() bool { return time.Since(time.UnixMilli(e.born)) < temporaryFor }
 
-func (f *sighting) couldBe(known *entry) bool {
+func (s *scan) couldBe(f *sighting, known *entry) bool {
 	// Without a birth time, an inode may have passed to another file.
 	same := f.stat.ID.Birth != 0 || f.stat.Size == known.Stat.Size && f.stat.Modified == known.Stat.Modified
-	return same && f.stat.Kind == known.Stat.Kind && !known.conflictCopy()
+	return same && f.stat.Kind == known.Stat.Kind && (!known.conflictCopy() || s.writerWouldMove(known, f.slot))
 }
 
 // conflictCopy reports whether e is a second version of a file. Under another name it is a file of its own.
@@ -78,7 +78,8 @@ func (e *entry) conflictCopy() bool {
 func (s *scan) follow(f *sighting, known *entry) {
 	s.index.move(known, f.dir, f.name)
 	delete(s.missing, known)
-	f.entry, known.moved = known, true
+	f.entry, f.followed = known, true
+	s.noteMove(known)
 }
 
 // vanished lists the missing files, to recognise one that was moved by copying

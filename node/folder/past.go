@@ -36,13 +36,16 @@ func ancestry(heads []dag.ID, parents func(dag.ID) []dag.ID) (order []dag.ID) {
 
 // An event is one op in a node's past.
 type event struct {
-	head // of its content, unless it is a move
-	node *node
-	to   *spot // of a move
-	over []dag.ID
+	head    // of its content, unless it is a move
+	version *version
+	node    *node
+	to      *spot // of a move
+	over    []dag.ID
 	// note is as its author gave it, but never earlier than what it overwrites.
 	note
 }
+
+func (e event) deleted() bool { return e.to == nil && e.head.deleted() }
 
 // past lists what happened to n, oldest first.
 func (m *model) past(store *dag.Store, n *node) []event {
@@ -66,7 +69,7 @@ func (m *model) past(store *dag.Store, n *node) []event {
 	}
 	for _, id := range ancestry(n.headIDs(), kv.Overwrites) {
 		if put, _ := kv.Entry(id); put.Key == keyContent {
-			add(event{head: newHead(put), node: n, over: kv.Overwrites(id)})
+			add(event{head: newHead(put), version: parseVersion(put.Value), node: n, over: kv.Overwrites(id)})
 		}
 	}
 	places := func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set }

@@ -57,7 +57,7 @@ func (s *scan) readAll(batch []*sighting) {
 	// The batch's directories stay open until it is read.
 	s.trimDirs()
 	for _, f := range batch {
-		if e := f.entry; e != nil && e.moved && !e.Racy && f.stat.Renamed(e.Stat) {
+		if e := f.entry; e != nil && f.followed && !e.Racy && f.stat.Renamed(e.Stat) {
 			f.form, f.content = e.Form, e.Content
 		} else if f.wait <= 0 {
 			d, err := s.open(f.dir)

@@ -148,7 +148,9 @@ func (s *scan) postpone(f *sighting) {
 // commit stores the blocks, and then the ops that name them.
 func (s *scan) commit(changes []change, blocks []space.Block) error {
 	changes = slices.DeleteFunc(changes, func(c change) bool {
-		c.moved = c.moved && !c.created && !s.adoptMove(c.entry)
+		if c.moved = c.moved && !c.created; c.moved {
+			s.noteMove(c.entry)
+		}
 		if c.unrecorded() && !s.writable {
 			s.report.scanned(c.path(), errUnpublished)
 		}

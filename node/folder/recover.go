@@ -2,6 +2,7 @@ package folder
 
 import (
 	"crypto/rand"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -46,11 +47,11 @@ func newIntent(dir *entry, w *want) *intent {
 }
 
 // plainSave is the case that must be quickest: one text replaces another of the
-// same file. It needs no intent, and so no sync, because of stagedName.
+// same file. It needs no intent, and so no sync, because of swapName.
 func (w *want) plainSave() bool {
 	e := w.entry
 	return e != nil && e.Form == formText && w.Form == formText && !w.borrows &&
-		len(w.views) == 1 && len(e.Views) == 1 && e.Views[0].node == w.node()
+		len(w.heads) <= maxSwapHeads && len(w.views) == 1 && len(e.Views) == 1 && e.Views[0].node == w.node()
 }
 
 // intend returns nil if a job that is done may be put in place as w says.
@@ -91,9 +92,9 @@ func (p *pass) announce() error {
 
 // recoverArrivals indexes the announced files that have left staging. The scan then
 // finds what became of them, as of any other.
-func (m *mirror) recoverArrivals() error {
+func (m *mirror) recoverArrivals(fits bool) error {
 	arrivals, err := get[[]arrival](m, arrivalsKey)
-	if m.announced = arrivals != nil; !m.announced || m.joining {
+	if m.announced = arrivals != nil; !m.announced || !fits {
 		return err
 	}
 	entries := map[uint64]*entry{}
@@ -135,16 +136,16 @@ func (m *mirror) arrive(a arrival, dir, e *entry) {
 	e.Exec, e.Aside = a.Exec, e.Name != a.Intent.Views[0].node.name && plainName(e.Name) != e.Name
 }
 
-// stagedName names a text in staging after the versions that it shows. When it is
-// swapped into place, the file that it replaces gets that name.
-func stagedName(w *want) string {
-	name := rand.Text()
-	for _, v := range w.views {
-		for _, id := range v.Heads {
-			name += "." + id.String()[:versionDigits]
-		}
+// A swap's name says what a text in staging is: its identity, and the versions that it shows.
+// When it is swapped into place, the file that it replaces gets that name.
+const swapFormat = "swap %d %d %s"
+
+func swapName(id disk.ID, heads []dag.ID) string {
+	versions := rand.Text()
+	for _, id := range heads {
+		versions += "." + id.String()[:versionDigits]
 	}
-	return clip(name, maxName/2)
+	return fmt.Sprintf(swapFormat, id.Inode, id.Birth, versions)
 }
 
 // recoverSwaps brings the index up to the texts that an earlier run had replaced
@@ -155,31 +156,28 @@ func (m *mirror) recoverSwaps() {
 	for _, name := range names {
 		stat, _ := m.staging.Look(name)
 		e := m.index.byID[stat.ID]
-		if e != nil && stat.ID.Birth != 0 && !stat.Renamed(e.Stat) {
-			m.discard(name, e) // it was saved as it was swapped, and not yet swapped back
+		if e == nil || stat.ID.Birth == 0 && !stat.Renamed(e.Stat) {
 			continue
 		}
-		if e == nil || !stat.Renamed(e.Stat) {
+		now := disk.Stat{Kind: disk.File, Perm: e.Stat.Perm}
+		var versions string
+		if _, err := fmt.Sscanf(name, swapFormat, &now.ID.Inode, &now.ID.Birth, &versions); err != nil || !stat.Renamed(e.Stat) || len(e.Views) != 1 {
+			m.discard(name, e) // it was on its way there, or was saved as it was swapped and not yet swapped back
 			continue
 		}
-		if e.Form != formText || !strings.Contains(name, ".") {
-			m.discard(name, e)
-			continue
-		}
-		versions := strings.Split(name, ".")[1:]
-		for _, v := range e.Views {
-			v.Heads, v.Among = nil, nil
-			m.view(func(store *dag.Store) {
-				for _, event := range m.model.past(store, v.node) {
-					if slices.Contains(versions, event.name()) {
-						v.Heads = append(v.Heads, event.id)
-					}
+		v := e.Views[0]
+		v.Heads, v.Among = nil, nil
+		m.view(func(store *dag.Store) {
+			for _, event := range m.model.past(store, v.node) {
+				if strings.Contains(versions, "."+event.name()) {
+					v.Heads = append(v.Heads, event.id)
 				}
-			})
-			if faces, _ := m.faces(v.node, m.readHeads(v.node, v.Heads)); len(faces) == 1 {
-				m.index.show(e, v)
-				m.index.setContent(e, faces[0].Form, faces[0].Content)
 			}
+		})
+		if f, known := m.faceOf(v); known {
+			m.index.show(e, v)
+			m.index.setStat(e, now)
+			m.index.setContent(e, f.Form, f.Content)
 		}
 	}
 }

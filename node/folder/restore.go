@@ -83,9 +83,9 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 		}
 		e := past[len(past)-1]
 		if e.node.dir == nil && slices.Contains(nodes, e.node) {
-			return planFile(nodes, stateAfter(slices.DeleteFunc(past, func(e event) bool { return e.deleted })))
+			return planFile(nodes, stateAfter(slices.DeleteFunc(past, func(e event) bool { return e.deleted() })))
 		}
-		if until = e.Time; e.deleted {
+		if until = e.Time; e.deleted() {
 			until--
 		}
 	}
@@ -146,8 +146,11 @@ func (r restoration) current() bool {
 	if r.version == nil {
 		return !r.target.deleted()
 	}
-	heads := r.target.heads
-	return len(heads) == 1 && heads[0].version != nil && face{version: *heads[0].version}.equal(face{version: *r.version})
+	if len(r.target.heads) != 1 {
+		return false
+	}
+	now := r.target.heads[0].parse()
+	return now != nil && face{version: *now}.equal(face{version: *r.version})
 }
 
 // planDirectory restores all that was in the directories, wherever it is now.
@@ -179,7 +182,7 @@ func (m *mirror) planDirectory(store *dag.Store, dirs []*node, stateOf func(*nod
 		plan = append(plan, then[r.node]...)
 	}
 	return slices.DeleteFunc(plan, func(r restoration) bool {
-		return r.deleted || r.version == nil && r.node.dir == nil || r.place == nil && r.current()
+		return r.deleted() || r.version == nil && r.node.dir == nil || r.place == nil && r.current()
 	})
 }
 

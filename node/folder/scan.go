@@ -47,8 +47,9 @@ func (s slot) path() string { return path.Join(s.dir.path(), s.name) }
 // A sighting is a file or link that is not as the index has it.
 type sighting struct {
 	slot
-	stat  disk.Stat
-	entry *entry // what it is a later state of, if anything
+	stat     disk.Stat
+	entry    *entry // what it is a later state of, if anything
+	followed bool   // it had another name
 	reading
 }
 

@@ -56,7 +56,7 @@ func (f *Folder) awaitWriter(ctx context.Context) error {
 	return f.await(ctx, func(m *mirror) (bool, error) { return m.idle(), nil })
 }
 
-func (m *mirror) idle() bool { return !m.transfers.busy() && len(m.model.dirty) == 0 }
+func (m *mirror) idle() bool { return !m.transfers.busy() && len(m.model.dirty)+len(m.backlog) == 0 }
 
 func (f *Folder) awaitWritten(ctx context.Context, patience time.Time) error {
 	// Something in the way is often a save that the next scan takes in, so only

@@ -102,8 +102,7 @@ func (t *transfers) submit(j *job) {
 		t.total.Store(0)
 	}
 	j.uncounted.Store(j.content.Size)
-	t.total.Add(j.content.Size)
-	t.remaining.Add(j.content.Size)
+	t.expect(j.content.Size)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -122,9 +121,21 @@ func (t *transfers) submit(j *job) {
 func (t *transfers) cancel(j *job) {
 	j.cancelled.Store(true)
 	if left := j.uncounted.Swap(0); left > 0 {
-		t.total.Add(-left)
-		t.remaining.Add(-left)
+		t.expect(-left)
 	}
+}
+
+// expect adds to the bytes that the progress counts.
+func (t *transfers) expect(bytes int64) {
+	t.total.Add(bytes)
+	t.remaining.Add(bytes)
+}
+
+// full reports whether each worker has its next batch of small files waiting.
+func (t *transfers) full() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.small) >= 2*batchFiles
 }
 
 func (t *transfers) count(j *job, bytes int64) {

@@ -38,6 +38,7 @@ func (m *mirror) write() error {
 		}
 	}
 	p.retry()
+	p.catchUp()
 	for len(m.model.dirty)+len(p.unannounced) > 0 { // settling one may soil others
 		if err := p.announce(); err != nil {
 			return err
@@ -106,7 +107,9 @@ func (p *pass) settle(n *node) {
 		p.conclude(nodes, err)
 		return
 	}
-	nodes = slices.DeleteFunc(dir.named(n.name), func(n *node) bool { return !n.shown })
+	if nodes = slices.DeleteFunc(dir.named(n.name), func(n *node) bool { return !n.shown }); len(nodes) == 1 && p.holdBack(n) {
+		return
+	}
 	for _, namesake := range nodes {
 		namesake.dirty = false
 	}
@@ -134,7 +137,7 @@ func (n *node) inStep(dir *entry) bool {
 	v := e.Views[0]
 	return len(e.Views) == 1 && e.parent == dir && e.Name == n.name && e.Exec == n.exec && !e.adopted && !e.Aside &&
 		slices.Equal(v.Places, n.places) && len(v.Heads) == len(n.heads) &&
-		!slices.ContainsFunc(n.heads, func(h head) bool { return h.deleted || !slices.Contains(v.Heads, h.id) })
+		!slices.ContainsFunc(n.heads, func(h head) bool { return h.deleted() || !slices.Contains(v.Heads, h.id) })
 }
 
 // conclude notes how a slot stands, and ends the jobs that it has no more use for.
@@ -296,7 +299,7 @@ func (p *pass) realise(at slot, w *want, aside bool) (err error) {
 		ready = false
 	}
 	if err == nil && ready {
-		err = p.replace(e, w.job)
+		err = p.replace(e, w)
 	}
 	if err != nil || e == nil {
 		return err
