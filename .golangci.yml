@@ -2,6 +2,7 @@ version: "2"
 
 run:
   relative-path-mode: gitroot
+  build-tags: [browser]
 
 formatters:
   enable: [gofmt]

@@ -118,7 +118,7 @@ Exit codes: 0 done, 1 failed, 2 wrong usage, 3 refused by the authority,
 		}
 		root.AddCommand(commands...)
 	}
-	group("Folders:", c.shareCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(),
+	group("Folders:", c.shareCommand(), c.joinCommand(), c.runCommand(), c.syncCommand(), c.statusCommand(), c.webCommand(),
 		c.conflictsCommand(), c.resolveCommand(), c.logCommand(), c.restoreCommand(),
 		c.pauseCommand(), c.resumeCommand(), c.leaveCommand())
 	group("People:", c.inviteCommand(), c.membersCommand(), c.roleCommand(), c.revokeCommand(), c.blockCommand(), c.unblockCommand())

@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	manet "github.com/multiformats/go-multiaddr/net"
 	"github.com/spf13/cobra"
 
 	"github.com/copse-p2p/copse/node"
@@ -77,9 +75,7 @@ func (c *cli) invite(ctx context.Context, s session, request api.InviteRequest) 
 
 // adviseOnReach speaks up if a ticket has only private addresses, and nothing has been done about it.
 func (c *cli) adviseOnReach(invited api.Invited, settings node.Settings) {
-	ticket, err := node.ParseTicket(invited.Ticket)
-	public := func(card wire.Card) bool { return slices.ContainsFunc(card.Multiaddrs(), manet.IsPublicAddr) }
-	if err == nil && !slices.ContainsFunc(ticket.Ingresses, public) && len(settings.Announce) == 0 {
+	if invited.Private && len(settings.Announce) == 0 {
 		c.note("The ticket has only private addresses. To be reached from other networks, run the daemon\n" +
 			"with --announce or --portmap; --mdns lets local devices find it when its address changes.")
 	}

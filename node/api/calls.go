@@ -8,7 +8,10 @@ package api
 
 import (
 	"context"
+	"slices"
 	"time"
+
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/copse-p2p/copse/node"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -98,6 +101,8 @@ type Invited struct {
 	Ticket string   `json:"ticket"`
 	ID     wire.Key `json:"id"`
 	Role   string   `json:"role"`
+	// Private says that it has no address which every network can reach.
+	Private bool `json:"private,omitzero"`
 }
 
 // Invite is [node.Folder.Invite].
@@ -110,7 +115,8 @@ var Invite = defineIn("invite", func(ctx context.Context, f *node.Folder, r Invi
 	if err != nil {
 		return Invited{}, err
 	}
-	return Invited{ticket.String(), ticket.ID(), role.String()}, nil
+	public := func(card wire.Card) bool { return slices.ContainsFunc(card.Multiaddrs(), manet.IsPublicAddr) }
+	return Invited{ticket.String(), ticket.ID(), role.String(), !slices.ContainsFunc(ticket.Ingresses, public)}, nil
 })
 
 // Invitations is [node.Folder.Invitations].

@@ -30,6 +30,7 @@ var kinds = []struct {
 	{"not-shared", node.ErrNotShared},
 	{"wrong-ticket", node.ErrWrongTicket},
 	{"upgrade", node.ErrUpgrade},
+	{"no-history", node.ErrNoHistory},
 	{"paused", node.ErrPaused},
 	{"closed", node.ErrClosed},
 	{"timeout", context.DeadlineExceeded},

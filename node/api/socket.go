@@ -31,10 +31,20 @@ type Server struct {
 	cancel  context.CancelFunc
 	serving sync.WaitGroup
 	dir     string
+	page    *page // nil for a replica
 }
 
 // Serve starts a server. Close it before the node.
-func Serve(n *node.Node) (*Server, error) { return serve(n.Home(), Handler(n)) }
+func Serve(n *node.Node) (*Server, error) {
+	page, mux := &page{node: n}, http.NewServeMux()
+	mux.Handle("/", Handler(n))
+	Web.handle(mux, page.link)
+	s, err := serve(n.Home(), mux)
+	if err == nil {
+		s.page = page
+	}
+	return s, err
+}
 
 // ServeReplica starts a server of [ReplicaStatus] alone. [Dial] finds it at [node.ReplicaDir].
 func ServeReplica(r *node.Replica) (*Server, error) {
@@ -100,6 +110,9 @@ func (s *Server) Close() error {
 	s.cancel()
 	err = errors.Join(err, s.http.Shutdown(context.Background()))
 	s.serving.Wait()
+	if s.page != nil {
+		err = errors.Join(err, s.page.Close())
+	}
 	return err
 }
 

@@ -94,7 +94,7 @@ func (m *mirror) describe(store *dag.Store, s *supply, n *node) (log []Event) {
 			continue // no person made it
 		}
 		dir, _ := m.model.path(at.parent)
-		last.Version, last.Device, last.Time = e.name(), clip(e.Device, maxName), time.UnixMilli(e.Time).UTC()
+		last.Version, last.Device, last.Time = e.name(), clip(e.Device, maxName), claimedTime(e.Time)
 		last.Path = path.Join(dir, clip(at.name, maxName))
 		log = append(log, last)
 	}

@@ -41,9 +41,10 @@ type Row struct {
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
 	// State is empty, or the first that holds of conflict, problem and ignored.
-	State    string `json:"state,omitzero"`
-	Conflict string `json:"conflict,omitzero"` // its id
-	Cause    string `json:"cause,omitzero"`    // of a problem
+	State        string `json:"state,omitzero"`
+	Conflict     string `json:"conflict,omitzero"` // its id
+	ConflictKind string `json:"conflict_kind,omitzero"`
+	Cause        string `json:"cause,omitzero"` // of a problem
 	// Below counts the conflicts and problems inside a directory.
 	Below int `json:"below,omitzero"`
 }
@@ -58,7 +59,7 @@ type run struct {
 // transfer. It looks only at the files in the window.
 func (f *Folder) Tree(w Window) (Tree, error) {
 	if w.Count < 0 || w.Count > maxRows || len(w.Open) > maxOpen {
-		return Tree{}, fmt.Errorf("a window has at most %d rows and %d open directories; close some", maxRows, maxOpen)
+		return Tree{}, fmt.Errorf("a window has at most %d rows and %d open directories", maxRows, maxOpen)
 	}
 	root, err := disk.OpenFolder(f.config.Path)
 	if err != nil {
@@ -201,7 +202,7 @@ func (f *Folder) flag(rows []Row) {
 		m.eachConflict(func(c conflict, at string) {
 			mark(at, func(row *Row) {
 				if row.State = "conflict"; row.Conflict == "" || c.id < row.Conflict {
-					row.Conflict = c.id
+					row.Conflict, row.ConflictKind = c.id, c.kind
 				}
 			})
 		})

@@ -1,0 +1,92 @@
+// A folder's heading: its state, what is on its way, and what holds it up.
+
+import { call } from '../lib/api.js';
+import { fill, h, name, sentence } from '../lib/dom.js';
+import { action, pill } from '../lib/feedback.js';
+import { bytes, count, folderName } from '../lib/format.js';
+import { icon } from '../lib/icons.js';
+import { poll } from '../lib/poll.js';
+
+export const states = {
+  synced: { label: 'Synced', tone: 'good' },
+  syncing: { label: 'Syncing', tone: 'busy' },
+  offline: { label: 'Offline', tone: 'warn', meaning: 'Edits made here are kept, and merge when the committee answers again.' },
+  paused: { label: 'Paused', tone: 'idle' },
+  revoked: { label: 'Revoked', tone: 'bad', meaning: 'This device keeps its files, and no longer sends or receives changes.' },
+  stopped: { label: 'Stopped', tone: 'bad' },
+};
+
+export const canWrite = (folder) => folder.role === 'writer' || folder.role === 'admin';
+
+// Below this many bytes a second, devices are only keeping in touch.
+const idleRate = 4000;
+
+// part draws into an element only when what it shows has changed, so that an open list or a press survives.
+function part(element, draw) {
+  let last;
+  return (...shown) => {
+    const key = JSON.stringify(shown);
+    if (key !== last) fill(element, draw(...shown));
+    last = key;
+  };
+}
+
+export function state({ folder: { path }, signal, current }) {
+  const [title, facts, toggle, notices, transfers] = ['div.title', 'p.facts', 'div', 'div.notices', 'div.transfers'].map((selector) => h(selector));
+  const drawTitle = part(title, (which) => [h('h1', name(folderName({ path }))), pill(states[which].tone, states[which].label)]);
+  const drawFacts = part(facts, factsOf);
+  const drawToggle = part(toggle, (paused) => action('button', { 'data-key': 'toggle' }, paused ? [icon('play'), 'Resume'] : [icon('pause'), 'Pause'],
+    async () => { await call(paused ? 'resume' : 'pause', { dir: path }); }));
+  const drawNotices = part(notices, noticesOf);
+  const drawTransfers = part(transfers, transfersOf);
+  let arriving = null;
+
+  function update() {
+    const { status, folder } = current();
+    if (!status) return;
+    const ofFolders = (warning) => status.folders.some((f) => warning.startsWith(`${f.path}: `));
+    drawTitle(folder.state);
+    drawFacts(folder);
+    drawToggle(folder.state === 'paused');
+    drawNotices(folder.state, folder.cause, folder.problems, [...folder.warnings, ...status.warnings.filter((w) => !ofFolders(w))]);
+    drawTransfers(folder.bytes_total, folder.bytes_remaining, arriving);
+  }
+
+  poll({
+    signal, every: 1000,
+    load: async () => (current().folder.bytes_remaining > 0 ? call('transfers', { dir: path }, signal) : null),
+    show: (now) => { arriving = now; update(); },
+  });
+  return { element: h('header.state', h('div.heading', h('div', title, facts), toggle), notices, transfers), update };
+}
+
+function factsOf(folder) {
+  const rate = (way, label) => folder.rates[way] > idleRate && h('span', { title: label }, icon(way), `${bytes(folder.rates[way])}/s`);
+  return [
+    h('span.path', { title: folder.path }, name(folder.path)),
+    folder.state !== 'revoked' && h('span', `You are ${folder.role === 'admin' ? 'an' : 'a'} ${folder.role}`),
+    h('span', { title: `${bytes(folder.bytes_received)} received and ${bytes(folder.bytes_sent)} sent since Copse started` },
+      folder.peers > 0 ? `${count(folder.peers, 'device')} connected` : 'No device connected'),
+    folder.unpublished > 0 && h('span', `${count(folder.unpublished, 'change')} to publish`),
+    rate('down', 'Receiving'), rate('up', 'Sending'),
+  ];
+}
+
+function noticesOf(which, cause, problems, warnings) {
+  const list = (tone, summary, items) => items.length > 0 && h(`details.${tone}`, h('summary', icon('next'), summary), h('ul', items));
+  return [
+    cause && h(`p.notice.${states[which].tone}`, icon('warning'), h('span', states[which].meaning && h('b', states[which].meaning, ' '), sentence(cause))),
+    list('bad', `${count(problems.length, 'file is', 'files are')} held up`, problems.map((p) => h('li', h('b', name(p.path)), ' ', sentence(p.cause)))),
+    list('idle', count(warnings.length, 'warning'), warnings.map((w) => h('li', sentence(w)))),
+  ];
+}
+
+function transfersOf(total, remaining, arriving) {
+  if (remaining <= 0) return [];
+  const bar = (label, size, left) => h('div.transfer', label,
+    h('progress', { max: size || 1, value: size - left }), h('span.amount', `${bytes(size - left)} of ${bytes(size)}`));
+  return [
+    bar(h('b', arriving?.files ? `Receiving ${count(arriving.files, 'file')}` : 'Receiving'), Math.max(total, remaining), remaining),
+    arriving?.largest.map((file) => bar(name(file.path), file.size, file.remaining)),
+  ];
+}
