@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -71,6 +73,9 @@ func (o options) compose(file string, manifest *api.TestPlanManifest) (*api.Comp
 	}
 	_, declared, _ := manifest.TestCaseByName(c.Global.Case)
 	for _, g := range c.Groups {
+		if _, ok := millicores(g); !ok {
+			return nil, fmt.Errorf("resources.cpu is %q; give thousandths of a processor, such as \"100m\"", g.Resources.CPU)
+		}
 		maps.Copy(g.Run.TestParams, o.params)
 		for name := range g.Run.TestParams {
 			if _, ok := declared.Parameters[name]; !ok {
@@ -79,4 +84,18 @@ func (o options) compose(file string, manifest *api.TestPlanManifest) (*api.Comp
 		}
 	}
 	return c, nil
+}
+
+// millicores is how much of a processor each of a group's instances asks for. The default is a whole one.
+func millicores(g *api.Group) (n float64, ok bool) {
+	text, ok := strings.CutSuffix(cmp.Or(g.Resources.CPU, "1000m"), "m")
+	n, err := strconv.ParseFloat(text, 64)
+	return n, ok && err == nil && n > 0
+}
+
+// niceness gives a group's instances their share of a machine that is short of processors.
+// Each step of it weighs a fifth less with the scheduler.
+func niceness(g *api.Group) int {
+	n, _ := millicores(g)
+	return max(0, int(math.Round(math.Log(1000/n)/math.Log(1.25))))
 }

@@ -62,20 +62,29 @@ func newHub() (h *hub, err error) {
 	return h, os.WriteFile("/proc/sys/net/ipv4/ip_forward", []byte("1"), 0)
 }
 
-// start starts cmd on a new host.
-func (h *hub) start(cmd *exec.Cmd) (host, error) {
+// start starts cmd on a new host, that much nicer than this process.
+func (h *hub) start(cmd *exec.Cmd, nice int) (host, error) {
 	h.hosts++
 	added := host{fmt.Sprintf("host%d", h.hosts), net.IPv4(hubIP[0], hubIP[1], byte(1+h.hosts/250), byte(1+h.hosts%250)).To4()}
 	started := make(chan error)
 	go func() {
 		runtime.LockOSThread() // for good, so that the thread ends with its namespaces
-		err := h.enter(added)
+		err := errors.Join(h.enter(added), beNicer(nice))
 		if err == nil {
 			err = cmd.Start()
 		}
 		started <- err
 	}()
 	return added, <-started
+}
+
+// beNicer lowers the priority of this thread, and of the processes that it starts.
+func beNicer(by int) error {
+	inverted, err := unix.Getpriority(unix.PRIO_PROCESS, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Setpriority(unix.PRIO_PROCESS, 0, 20-inverted+by)
 }
 
 // enter moves this thread to a new host.

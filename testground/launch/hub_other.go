@@ -12,7 +12,7 @@ var errNotLinux = errors.New("the launcher needs Linux's namespaces; elsewhere, 
 
 type hub struct{}
 
-func startIsolated(*exec.Cmd) error        { return errNotLinux }
-func newHub() (*hub, error)                { return nil, errNotLinux }
-func (*hub) start(*exec.Cmd) (host, error) { return host{}, errNotLinux }
-func (host) drop(*net.IPNet, bool) error   { return errNotLinux }
+func startIsolated(*exec.Cmd) error             { return errNotLinux }
+func newHub() (*hub, error)                     { return nil, errNotLinux }
+func (*hub) start(*exec.Cmd, int) (host, error) { return host{}, errNotLinux }
+func (host) drop(*net.IPNet, bool) error        { return errNotLinux }

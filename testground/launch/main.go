@@ -33,6 +33,7 @@ var errFailed = errors.New("not every case passed")
 type options struct {
 	small     bool
 	noSidecar bool
+	profile   bool
 	out       string
 	params    map[string]string
 	counts    map[string]string
@@ -63,6 +64,7 @@ func parseFlags() options {
 	}
 	flag.BoolVar(&o.small, "small", false, "take each case's composition from compositions/small")
 	flag.BoolVar(&o.noSidecar, "no-sidecar", false, "put all instances on one loopback, as Testground's local:exec does")
+	flag.BoolVar(&o.profile, "profile", false, "have each instance write cpu.prof")
 	flag.StringVar(&o.out, "out", "runs", "the `directory` for reports and outputs")
 	flag.Func("param", "set a parameter in every group, as `NAME=VALUE`", into(o.params))
 	flag.Func("count", "set the size of a group, as `GROUP=N`", into(o.counts))

@@ -47,9 +47,10 @@ func (i *instance) String() string { return fmt.Sprintf("%s/%d", i.group, i.inde
 
 // A runner is the launcher inside its namespaces.
 type runner struct {
-	scratch string
-	hub     *hub
-	sidecar sync.Client // nil if there is to be none
+	scratch  string
+	profiles map[string]string
+	hub      *hub
+	sidecar  sync.Client // nil if there is to be none
 }
 
 func runAll(o options, compositions []*api.Composition, scratch string) error {
@@ -63,6 +64,9 @@ func runAll(o options, compositions []*api.Composition, scratch string) error {
 	}
 	if o.noSidecar {
 		r.sidecar = nil
+	}
+	if o.profile {
+		r.profiles = map[string]string{"cpu": ""}
 	}
 	var verdict error
 	for i, c := range compositions {
@@ -130,11 +134,11 @@ func (r runner) execute(run *run) (err error) {
 	for _, g := range run.Groups {
 		for index := range int(g.CalculatedInstanceCount()) {
 			i := &instance{group: g.ID, index: index, outputs: filepath.Join(run.dir, g.ID, strconv.Itoa(index))}
-			cmd, err := r.start(ctx, &runtime.RunParams{
+			cmd, err := r.start(ctx, niceness(g), &runtime.RunParams{
 				TestPlan: run.Global.Plan, TestCase: run.Global.Case, TestRun: run.id, TestStartTime: run.began,
 				TestInstanceCount: int(run.Global.TotalInstances), TestInstanceParams: g.Run.TestParams,
 				TestGroupID: g.ID, TestGroupInstanceCount: int(g.CalculatedInstanceCount()),
-				TestOutputsPath: i.outputs, TestTempPath: temp,
+				TestOutputsPath: i.outputs, TestTempPath: temp, TestCaptureProfiles: r.profiles,
 				TestSidecar: r.sidecar != nil, TestSubnet: &ptypes.IPNet{IPNet: net.IPNet{IP: hubIP.Mask(subnetMask), Mask: subnetMask}},
 			})
 			if err != nil {
@@ -151,7 +155,7 @@ func (r runner) execute(run *run) (err error) {
 	return nil
 }
 
-func (r runner) start(ctx context.Context, params *runtime.RunParams) (*exec.Cmd, error) {
+func (r runner) start(ctx context.Context, nice int, params *runtime.RunParams) (*exec.Cmd, error) {
 	if err := os.MkdirAll(params.TestOutputsPath, 0o777); err != nil {
 		return nil, err
 	}
@@ -169,7 +173,7 @@ func (r runner) start(ctx context.Context, params *runtime.RunParams) (*exec.Cmd
 	if r.sidecar == nil {
 		return cmd, cmd.Start()
 	}
-	host, err := r.hub.start(cmd)
+	host, err := r.hub.start(cmd, nice)
 	if err == nil {
 		err = attend(r.sidecar, params, host)
 	}

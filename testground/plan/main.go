@@ -7,7 +7,15 @@
 // knows how slow is too slow.
 package main
 
-import "github.com/testground/sdk-go/run"
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/testground/sdk-go/run"
+	sdk "github.com/testground/sdk-go/runtime"
+	"github.com/testground/sdk-go/sync"
+)
 
 // The groups of a composition.
 const (
@@ -37,5 +45,20 @@ var cases = map[string]script{
 
 func main() {
 	run.HTTPListenAddr = "none" // Otherwise the SDK serves pprof on every interface.
+	run.InitSyncClientFactory = func(ctx context.Context, env *sdk.RunEnv) sync.Client {
+		patient := &patientContext{Context: ctx}
+		defer patient.connected.Store(true)
+		return sync.MustBoundClient(patient, env)
+	}
 	run.Invoke(perform)
 }
+
+// A patientContext never ends, but claims a deadline that has passed, so that one derived
+// from it sets no timer. The SDK gives a write to the sync service one second and then
+// drops the connection, and on a crowded machine an instance may not run for that long.
+type patientContext struct {
+	context.Context
+	connected atomic.Bool // A dial does go by the deadline.
+}
+
+func (c *patientContext) Deadline() (time.Time, bool) { return time.Unix(0, 0), c.connected.Load() }
