@@ -51,6 +51,8 @@ var revocationCase = script{
 		secret := hear[string](x, "secret")
 		d.write("from the revoked.txt", "This must reach nobody.")
 		d.meet("permits over")
+		ignorant := func() { d.require(!d.homeHolds(secret), "it holds what was written after the revocation") }
+		ignorant()
 		d.until("it knows that it is revoked", func() bool { return d.folder.Status().State == node.Revoked })
 		err := d.folder.Sync(d.ctx, 0)
 		for errors.Is(err, node.ErrNoQuorum) {
@@ -62,8 +64,7 @@ var revocationCase = script{
 		share := float64(d.folder.Status().BytesReceived) / float64(uint64(x.IntParam("files"))*x.SizeParam("file_size"))
 		d.figure("share of the folder received", share)
 		d.require(share < 1, "the transfer was not cut short")
-		d.check(d.node.Close())
-		d.requireIgnorance(secret)
+		ignorant()
 		d.wait("done")
 	},
 }
@@ -87,18 +88,23 @@ func (d *device) settle() {
 	d.wait("settled")
 	d.sync()
 	d.requireTree("tree")
+	d.require(d.homeHolds(hear[string](d.instance, "secret")), "the search misses the secret in a member's home, so it proves nothing")
 	d.wait("done")
 }
 
-// requireIgnorance searches the folder and the home for a text too random to have been compressed.
-func (d *device) requireIgnorance(secret string) {
-	d.do("searching its disk")
-	d.check(filepath.WalkDir(d.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() {
-			return err
+// homeHolds searches the files of the device's store for a text too random to have been compressed.
+func (d *device) homeHolds(secret string) (found bool) {
+	d.do("searching its home")
+	d.check(filepath.WalkDir(d.node.Home(), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			var content []byte
+			content, err = os.ReadFile(path)
+			found = found || bytes.Contains(content, []byte(secret))
 		}
-		content, err := os.ReadFile(path)
-		d.require(!bytes.Contains(content, []byte(secret)), "%s holds what was written after the revocation", path)
+		if errors.Is(err, fs.ErrNotExist) { // The node is running.
+			return nil
+		}
 		return err
 	}))
+	return found
 }
