@@ -89,7 +89,7 @@ func ask[Request, Result any](ctx context.Context, c *cli, call api.Call[Request
 
 // daemonGC is how far, in percent, a daemon's heap grows between collections. Nearly all of it
 // is the folders' trees, which last, so Go's default would hold as much again for nothing.
-const daemonGC = 30
+const daemonGC = 25
 
 // serve is the daemon: it takes commands while it runs first, and then until a signal.
 func serve(ctx context.Context, n *node.Node, first func() error) error {

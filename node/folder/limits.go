@@ -31,11 +31,11 @@ const (
 
 // Batches and caches.
 const (
-	batchFiles = 1000    // read, recorded or fetched under one flush
-	batchBytes = 4 << 20 // likewise
-	storeBytes = 1 << 20 // of fetched text, stored under one sync
-	statRun    = 32      // names of one directory that a core looks at in one go
-	fewFiles   = 8       // up to this many are flushed one by one, more with the whole file system
+	batchFiles = 1000      // read, recorded or fetched under one flush
+	batchBytes = 4 << 20   // likewise
+	storeBytes = 512 << 10 // of fetched text, stored under one sync
+	statRun    = 32        // names of one directory that a core looks at in one go
+	fewFiles   = 8         // up to this many are flushed one by one, more with the whole file system
 
 	typicalBlock = 32 << 10 // counted for one whose size is not known
 

@@ -70,6 +70,7 @@ type transfers struct {
 	mu           sync.Mutex
 	work         sync.Cond
 	small, large []*job
+	smallBytes   int64
 	ended        []*job
 	running      int // submitted and not taken back
 }
@@ -112,7 +113,7 @@ func (t *transfers) submit(j *job) {
 		j.name = fmt.Sprintf("%.16s-%x", j.node.origin, j.key[:16])
 		t.large = append(t.large, j)
 	} else {
-		t.small = append(t.small, j)
+		t.small, t.smallBytes = append(t.small, j), t.smallBytes+j.content.Size
 	}
 	t.work.Broadcast()
 }
@@ -131,11 +132,11 @@ func (t *transfers) expect(bytes int64) {
 	t.remaining.Add(bytes)
 }
 
-// full reports whether each worker has its next batch of small files waiting.
+// full reports whether enough small files are waiting to keep the workers busy.
 func (t *transfers) full() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return len(t.small) >= 2*batchFiles
+	return len(t.small) >= batchFiles || t.smallBytes >= 3*batchBytes
 }
 
 func (t *transfers) count(j *job, bytes int64) {
@@ -155,6 +156,11 @@ func (t *transfers) next(ctx context.Context, lane *[]*job) []*job {
 	}
 	n := batchLength(*lane, func(j *job) int64 { return j.content.Size + int64(len(j.blocks))*typicalBlock })
 	batch := slices.Clone((*lane)[:n])
+	for _, j := range batch {
+		if !j.large() {
+			t.smallBytes -= j.content.Size
+		}
+	}
 	clear((*lane)[:n])
 	*lane = (*lane)[n:]
 	return batch

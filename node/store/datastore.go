@@ -17,7 +17,7 @@ const DatastoreFormat = 1
 const (
 	// memtableSize is held in memory by every open datastore. A transaction
 	// may fill 15% of it.
-	memtableSize = 4 << 20
+	memtableSize = 2 << 20
 	// inlineValueSize is the size from which a value stays in the value log,
 	// and takes 12 bytes of a memtable or a transaction.
 	inlineValueSize = 96
@@ -34,7 +34,7 @@ type Datastore interface {
 
 // DB is a datastore whose writes have reached the disk when they return.
 //
-// A transaction is atomic and holds about 6,000 entries or 600 kB of keys and
+// A transaction is atomic and holds about 3,000 entries or 300 kB of keys and
 // short values; a batch has no limit and is not atomic. A damaged DB can open
 // without an error and lack acknowledged writes, so whoever stores something
 // here must be able to tell that it is missing.
@@ -63,7 +63,7 @@ func Open(dir string) (*DB, error) {
 	opts.MaxTableSize = memtableSize
 	opts.NumMemtables = 2
 	opts.NumCompactors = 1
-	opts.LevelOneSize = 8 * memtableSize
+	opts.LevelOneSize = 16 * memtableSize
 	opts.ValueThreshold = inlineValueSize
 	opts.ValueLogFileSize = valueLogSize
 	// Mapped files count as resident memory.
