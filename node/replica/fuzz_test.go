@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -75,6 +77,11 @@ func FuzzJournalEntry(f *testing.F) {
 	for i, record := range records {
 		f.Add(uint8(i), record)
 		f.Add(uint8(i), records[(i+1)%len(records)])
+		var e entry
+		if must(0, strictCBOR.Unmarshal(record, &e)); len(e.Applied) > 0 {
+			e.Applied[0].Writes = nil
+			f.Add(uint8(i), must(cbor.Marshal(e)))
+		}
 	}
 
 	f.Fuzz(func(t *testing.T, place uint8, input []byte) {
