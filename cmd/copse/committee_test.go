@@ -100,3 +100,27 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	ben.write(files{"end": ""})
 	late.receives(want)
 }
+
+func TestAnIdleMemberFollowsAHandover(t *testing.T) {
+	t.Parallel()
+	ana := newDevice(t, "ana")
+	old := ana.operate()
+	ana.write(files{"a": "1"})
+	ana.share()
+	ben := ana.admit("ben")
+	ana.stop() // so that no member can tell him
+
+	_, replace := ana.candidates()
+	ana.must("leave", ana.dir, "--force")
+	ana.must(replace...)
+	eventually(t, func() error {
+		if net := ben.status().Networks[0]; *net.Epoch != 1 {
+			return fmt.Errorf("ben is at %+v", net)
+		}
+		return nil
+	})
+	for _, r := range old {
+		r.kill()
+	}
+	ben.sync()
+}

@@ -18,10 +18,11 @@ type term struct {
 	token     wire.Token
 	committee *wire.Committee
 	ingresses *ingresses
+	left      chan struct{} // closed when the client has entered a later one
 }
 
 func (c *Client) newTerm(token wire.Token) *term {
-	t := &term{token: token, committee: token.Descriptor.Committee()}
+	t := &term{token: token, committee: token.Descriptor.Committee(), left: make(chan struct{})}
 	switch {
 	case c.embedded != nil && token.Descriptor.Epoch == 0:
 		t.ingresses = newIngresses(c.Key(), []Ingress{c.embedded})
@@ -42,6 +43,9 @@ func (c *Client) dial(cards []wire.Card) *ingresses {
 func (c *Client) Handover(ending wire.Epoch) (wire.Handover, bool) {
 	return c.epochs.Chain().Handover(ending)
 }
+
+// EpochLeft returns a channel that is closed when the client moves on from its present epoch.
+func (c *Client) EpochLeft() <-chan struct{} { return c.term.Load().left }
 
 // Knows reports whether anchor is the digest of the descriptor of an epoch that this device knows.
 func (c *Client) Knows(anchor wire.Digest) bool {
@@ -171,7 +175,7 @@ func (c *Client) enter(ctx context.Context, from *term, latest wire.Token, in *i
 			if entered = e.Scope == from.committee.Scope && e.Floor.History == floor; entered {
 				e.Scope, e.Floor.History, e.Witness = next.committee.Scope, into.History(), nil
 				c.time.doubt()
-				c.term.Store(next)
+				close(c.term.Swap(next).left)
 			}
 			return nil
 		})

@@ -3,6 +3,8 @@ package replica
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +26,7 @@ func (in *Ingress) carry(ctx context.Context, n *served) {
 	if epoch > 0 {
 		n.couriers.Go(func() { spread(ctx, in.host, n.epochs, epoch-1, false) })
 	}
+	n.couriers.Go(func() { in.dismiss(ctx, n) })
 	once := sync.OnceFunc(func() { spread(ctx, in.host, n.epochs, epoch, true) })
 	for _, r := range n.replicas {
 		n.couriers.Go(func() {
@@ -48,6 +51,30 @@ func (in *Ingress) carry(ctx context.Context, n *served) {
 			}
 		})
 	}
+}
+
+// dismiss hangs up on the members once their committee has handed over. An idle one would not
+// hear of that. As it is, each dials again to give its addresses, is turned away, and follows.
+func (in *Ingress) dismiss(ctx context.Context, n *served) {
+	for _, grown := n.epochs.Watch(); !n.succeeded(); _, grown = n.epochs.Watch() {
+		select {
+		case <-grown:
+		case <-ctx.Done():
+			return
+		}
+	}
+	n.directory.mu.Lock()
+	members := slices.Collect(maps.Keys(n.directory.listings))
+	n.directory.mu.Unlock()
+	for _, member := range members {
+		_ = in.host.Network().ClosePeer(p2p.PeerID(member))
+	}
+}
+
+// succeeded reports whether another committee has taken over.
+func (n *served) succeeded() bool {
+	h, _ := n.epochs.Chain().Handover(n.token.Descriptor.Epoch)
+	return h.Complete()
 }
 
 // spread exchanges the handover that ends an epoch with each successor, until that one holds it

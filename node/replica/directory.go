@@ -35,6 +35,9 @@ func (n *served) exchangeAddresses(caller wire.Key, call wire.AddressCall, ingre
 	d := &n.directory
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if n.succeeded() { // under the lock, so that a member is either turned away or dismissed
+		return wire.Rejection{Code: wire.CodeHandover}
+	}
 	own := d.listings[caller]
 	if own == nil {
 		own = &listing{spaces: map[wire.SpaceID]bool{}}

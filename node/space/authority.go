@@ -30,8 +30,10 @@ func (s *Space) consultLoop() {
 	pace := rate.NewLimiter(refreshRate, refreshBurst)
 	var failing retry
 	var again <-chan time.Time
-	for {
+	for left := s.client.EpochLeft(); ; {
 		select {
+		case <-left:
+			left = s.client.EpochLeft()
 		case <-s.consult:
 			if pace.Wait(s.ctx) != nil {
 				return
