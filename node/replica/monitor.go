@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/policy"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -143,6 +144,16 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	}
 	one := map[bool]float64{true: 1}
 	v := g.vitals(context.Background())
+	counter := func(name, help string, value uint64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(metricPrefix+name, help, nil, nil), prometheus.CounterValue, float64(value))
+	}
+	host, relayed := p2p.ReadCounts(g.cfg.Host), g.Relayed()
+	gauge("connections", "Open connections.", float64(host.Connections), nil)
+	gauge("stranger_connections", "Those of keys that the network does not know.", float64(host.Strangers), nil)
+	counter("refused_connections_total", "Connections refused at a limit.", host.RefusedConnections)
+	counter("refused_streams_total", "Streams refused at a limit.", host.RefusedStreams)
+	gauge("relay_circuits", "Circuits open between members.", float64(relayed.Circuits), nil)
+	counter("relayed_bytes_total", "Bytes relayed between members.", relayed.Bytes)
 	gauge("healthy", "Whether /health answers 200.", one[v.health() == nil], nil)
 	if gauge("stalled", "Whether the signer failed to describe itself in time.", one[v.stalled], nil); v.stalled {
 		return
