@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/go-rod/rod"
 	"github.com/go-rod/rod/lib/input"
@@ -145,6 +146,15 @@ func (p tab) click(selector, text string) {
 }
 
 func (p tab) press(keys ...input.Key) { p.t.Helper(); check(p.t, p.Keyboard.Type(keys...)) }
+
+// spell types a word with no pause in it, however slow the machine is.
+func (p tab) spell(word string) {
+	p.t.Helper()
+	at := proto.TimeSinceEpoch(time.Now().Unix())
+	for _, letter := range word {
+		check(p.t, proto.InputDispatchKeyEvent{Type: proto.InputDispatchKeyEventTypeKeyDown, Key: string(letter), Timestamp: at}.Call(p))
+	}
+}
 
 func (p tab) text(selector string) string {
 	p.t.Helper()

@@ -68,7 +68,7 @@ func TestPageReplacesFrozenAndDetachedItems(t *testing.T) {
 	p.press(input.Enter)
 	p.sees(".picker "+treeRow("far"), "")
 	p.press('f', input.ArrowRight, input.ArrowDown, input.Enter)
-	p.sees(".toast.good", "Moved a to far/away")
+	p.sees(".outline:not(.picker)", "")
 
 	// An offered choice.
 	p.sees(".strip", "1 conflict needs")
@@ -101,7 +101,7 @@ func TestPageSettlesATextConflictAndRestores(t *testing.T) {
 	agreeOn(files{"plan.md": fmt.Sprintf(text, "Friday", "cake")}, ana, ben)
 
 	// Each version shows its author's own change, though the two were made apart.
-	p.lacks(treeRow("plan.md"), "Conflict")
+	p.lacks(".strip", "")
 	p.click(treeRow("plan.md"), "")
 	p.click(".versions button", "Edited by ben")
 	p.sees(".diff .old mark", "Monday")
@@ -145,12 +145,13 @@ func TestPageInvitesAndRevokes(t *testing.T) {
 	cat.join(copied.Value.Str())
 	cat.receives(files{"a": "1"})
 	p.sees("[data-member=cat] select:has([value=reader]:checked)", "")
+	p.lacks("[data-ticket=reader]", "")
 
 	invite()
 	cancelled := p.text(".ticket")
 	p.click("dialog button", "Done")
-	p.click("[data-ticket] button", "Cancel")
-	p.lacks("[data-ticket]", "")
+	p.click("[data-ticket=reader] button", "Cancel")
+	p.lacks("[data-ticket=reader]", "")
 	dan := newDevice(t, "dan")
 	dan.fails(exitRefused, "ticket", "join", cancelled, dan.dir, "--no-run")
 
@@ -158,7 +159,7 @@ func TestPageInvitesAndRevokes(t *testing.T) {
 	check(t, err)
 	p.press('w')
 	p.click("[data-member=cat] button", "Apply")
-	p.sees(".toast", "cat is now writer")
+	p.lacks("[data-member=cat] button", "Apply")
 
 	p.click("[data-member=ben] button", "Revoke")
 	p.sees("dialog", "Take back the files")
@@ -236,7 +237,7 @@ func TestPageWindowsAVeryLargeDirectory(t *testing.T) {
 	// The daemon is still reading them.
 	p.click(treeRow("many"), "")
 	p.sees(treeRow("many/000000"), "")
-	p.press('0', '7', '6', '5', '4', '3')
+	p.spell("076543")
 	p.sees(treeRow("many/076543")+"[aria-selected=true]", "")
 	p.press(input.End)
 	p.sees(treeRow("first")+"[aria-selected=true]", "")

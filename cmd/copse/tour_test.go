@@ -120,7 +120,7 @@ func TestPageTour(t *testing.T) {
 	meet(ana, ben)
 	slow := ana.slowly("tablet", "256KiB", 1<<30)
 	check(t, p.Navigate(decode[webLinkJSON](slow, "web").URL))
-	p.sees(".facts", "/s")
+	p.sees(".facts", "B/s")
 	look("transfer", ".transfer", "open day.mp4")
 
 	// A member's own view, as the committee's host goes away.

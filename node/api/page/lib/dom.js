@@ -32,6 +32,16 @@ export function fill(element, ...children) {
   return element;
 }
 
+// part draws into an element only when what it shows has changed, so that an open list or a press survives.
+export function part(element, draw) {
+  let last;
+  return (...shown) => {
+    const key = JSON.stringify(shown);
+    if (key !== last) fill(element, draw(...shown));
+    last = key;
+  };
+}
+
 // name sets a path or a device's name apart from the text around it, whichever way it runs.
 export const name = (text) => h('bdi', text);
 

@@ -3,7 +3,7 @@
 import { h } from '../lib/dom.js';
 
 // A line's end is shown only where it is all that changed.
-function part(text, i) {
+function piece(text, i) {
   const bare = text.replace(/\r?\n$/, '');
   if (i % 2 === 0) return bare;
   return h('mark', bare || text.replace('\r', '␍').replace('\n', '↵'));
@@ -11,7 +11,7 @@ function part(text, i) {
 
 const cells = (row) => row.lines.map((line, side) => {
   const tone = !line ? 'gap' : row.changed ? ['old', 'new'][side] : 'same';
-  return [h(`td.number.${tone}`, line?.number), h(`td.line.${tone}`, line?.parts.map(part))];
+  return [h(`td.number.${tone}`, line?.number), h(`td.line.${tone}`, line?.parts.map(piece))];
 });
 
 // diff draws a comparison under a heading for each side. Rivals are tinted as equals, and not as removed and added.

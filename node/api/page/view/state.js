@@ -1,7 +1,7 @@
 // A folder's heading: its state, what is on its way, and what holds it up.
 
 import { call } from '../lib/api.js';
-import { fill, h, name, sentence } from '../lib/dom.js';
+import { h, name, part, sentence } from '../lib/dom.js';
 import { action, pill } from '../lib/feedback.js';
 import { bytes, count, folderName } from '../lib/format.js';
 import { icon } from '../lib/icons.js';
@@ -20,16 +20,6 @@ export const canWrite = (folder) => folder.role === 'writer' || folder.role === 
 
 // Below this many bytes a second, devices are only keeping in touch.
 const idleRate = 4000;
-
-// part draws into an element only when what it shows has changed, so that an open list or a press survives.
-function part(element, draw) {
-  let last;
-  return (...shown) => {
-    const key = JSON.stringify(shown);
-    if (key !== last) fill(element, draw(...shown));
-    last = key;
-  };
-}
 
 export function state({ folder: { path }, signal, current }) {
   const [title, facts, toggle, notices, transfers] = ['div.title', 'p.facts', 'div', 'div.notices', 'div.transfers'].map((selector) => h(selector));
