@@ -122,6 +122,9 @@ func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, da
 		behind[l] = s.behind(l.contact)
 	}
 	slices.SortFunc(links, func(a, b *link) int { return cmp.Or(cmp.Compare(behind[a], behind[b]), a.cold(now)-b.cold(now)) })
+	if s.crowded() && len(wants) <= fewBlocks {
+		slices.SortStableFunc(links, func(a, b *link) int { return a.cold(now) - b.cold(now) })
+	}
 	s.mu.Unlock()
 	return s.fetch(ctx, links, wants, got)
 }

@@ -184,7 +184,7 @@ func (s *Space) adopt(head wire.Head, certificate []byte) error {
 	// wait for the next sync.
 	if len(chain) == 1 && Digest(chain[0].Body) == s.latest.Digest {
 		s.early = feedNews{s.self, marks{Headers: head.Seq, Bodies: head.Seq}, certificate, wire.MustEncode(chain[0]), s.latest.Data}
-		s.signal()
+		s.proclaim()
 	}
 	s.mu.Unlock()
 	if err := s.advance(s.own, progress{chain: chain, certificate: certificate, from: base, stored: head.Seq}); err != nil {

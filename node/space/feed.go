@@ -137,7 +137,9 @@ func (s *Space) advance(f *feed, p progress) error {
 	}
 	f.extend(p.chain, p.certificate)
 	f.stored = stored
-	s.drafts = s.drafts[len(published):]
+	if s.drafts = s.drafts[len(published):]; len(published) > 0 {
+		s.proclaim()
+	}
 	s.signal()
 	return nil
 }

@@ -79,12 +79,13 @@ func (g *gate) use() (live bool, tried <-chan struct{}) {
 	return live, g.tried
 }
 
-// open checks the permit, and asks for nothing if it has lapsed.
+// open checks the permit, and asks for nothing if it has lapsed. In a crowd that
+// is no use of it, or every author would keep one for every reader. The caller holds the space's mu.
 func (g *gate) open() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	live := g.live()
-	g.used = g.used || live
+	g.used = g.used || live && !g.link.space.crowded()
 	return live
 }
 
@@ -209,7 +210,7 @@ func (l *link) authoriseLoop() {
 func (s *Space) warm() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.authority.online && len(s.links) <= maxWarmed {
+	if s.authority.online && !s.crowded() {
 		for _, l := range s.links {
 			l.gate.demand.ring()
 		}

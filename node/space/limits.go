@@ -44,13 +44,20 @@ const (
 	pullWindow = 256
 	pullBuffer = 2 << 20
 
-	// A permit costs a decision, and holds between two devices only. So that a
-	// busy space does not need one for every pair, a device challenges ahead of
-	// need only if it has at most maxWarmed links, and turns to a member
-	// for which it has no permit only while fewer than maxColdPulls feeds are
-	// being fetched.
-	maxWarmed    = 8
-	maxColdPulls = 2
+	// A device with more links than crowd spends neither a permit nor a message on every pair.
+	crowd = 8
+	// A permit costs a decision, and holds between two devices only. So a device in a crowd
+	// does not challenge ahead of need, and if it has enoughWarm permits, it waits relayPatience
+	// before it gets another. Any device turns to a member for which it has no permit only
+	// while fewer than maxColdPulls feeds are being fetched.
+	enoughWarm    = 3
+	relayPatience = 2 * time.Second
+	maxColdPulls  = 2
+	// In a crowd, up to fewBlocks are first asked of those who need no new permit.
+	fewBlocks = 32
+	// In a crowd, each link rests for restPerLink times their number between messages, but for
+	// news of the device's own changes. That is 100 messages a second in all.
+	restPerLink = 10 * time.Millisecond
 )
 
 const (

@@ -31,6 +31,7 @@ type link struct {
 
 	gate       *gate
 	challenges chan []byte
+	urgent     bell
 	sending    sync.Mutex
 
 	// The space's mu guards the rest.
@@ -46,6 +47,7 @@ func (s *Space) newLink(stream network.Stream, device wire.Key) *link {
 	l := &link{
 		space: s, stream: stream, peer: stream.Conn().RemotePeer(), device: device,
 		challenges: make(chan []byte, 1),
+		urgent:     newBell(),
 		offers:     map[wire.Key]offer{},
 		told:       told{feeds: map[wire.Key]marks{}},
 	}
@@ -102,10 +104,7 @@ func (l *link) knock() error {
 // admit is the other half.
 func (l *link) admit() error {
 	s := l.space
-	s.mu.Lock()
-	known := s.fellow(l.device)
-	s.mu.Unlock()
-	if !known {
+	if !s.proven(l.peer) {
 		// The stranger pays for the first decision, so it cannot make this
 		// device read the roster again and again.
 		permit, err := l.challenge(func(_ context.Context, challenge []byte) ([]byte, error) {
@@ -122,8 +121,10 @@ func (l *link) admit() error {
 			return err
 		}
 		l.gate.permit = permit
-		if err := s.refresh(l.ctx); err != nil {
-			return err
+		if !s.proven(l.peer) { // When many join at once, one read serves for them all.
+			if err := s.refresh(l.ctx); err != nil {
+				return err
+			}
 		}
 	}
 	// Nothing else is sent before run, so a failure here only ends the link.
@@ -207,11 +208,37 @@ func (l *link) run() {
 	s.signal()
 }
 
+// tellLoop keeps the peer up to date. In a crowd it rests after each look, so that
+// what all devices have to say of each change does not take a message for every pair.
 func (l *link) tellLoop() {
-	var m message
-	due := func() (ok bool) { m, ok = l.news(); return ok }
-	for l.space.await(l.ctx, due) == nil && l.send(m) == nil {
+	s := l.space
+	for l.ctx.Err() == nil {
+		s.mu.Lock()
+		m, due := l.news()
+		changed, crowded, rest := s.changed, s.crowded(), time.Duration(len(s.links))*restPerLink
+		s.mu.Unlock()
+		if due && l.send(m) != nil {
+			return
+		}
+		if crowded {
+			select {
+			case <-time.After(rest):
+			case <-l.urgent:
+			case <-l.ctx.Done():
+			}
+		}
+		if !due {
+			receive(l.ctx, changed)
+		}
 	}
+}
+
+// proclaim has the links tell of this device's own change at once. The caller holds mu.
+func (s *Space) proclaim() {
+	for _, l := range s.links {
+		l.urgent.ring()
+	}
+	s.signal()
 }
 
 // evict ends the links to devices that are no members, or are blocked.

@@ -3,6 +3,7 @@ package space
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -38,11 +39,39 @@ func (s *Space) suppliers(f *feed) (links []*link) {
 		}
 	}
 	now := time.Now()
+	if warm := slices.DeleteFunc(slices.Clone(links), func(l *link) bool { return l.cold(now) > 0 }); len(warm) > 0 && s.frugal(f) {
+		links = warm
+	}
 	slices.SortFunc(links, func(a, b *link) int {
 		return cmp.Or(cmp.Compare(b.offers[author].stored, a.offers[author].stored), a.cold(now)-b.cold(now))
 	})
 	return links
 }
+
+// awaitRelay gives the members for which this device has permits a moment to get a
+// feed's news, if it has several. In a crowd, a permit for each author is one for every pair.
+func (s *Space) awaitRelay(f *feed) {
+	ctx, cancel := context.WithTimeout(s.ctx, relayPatience)
+	defer cancel()
+	_ = s.await(ctx, func() bool {
+		now, warm := time.Now(), 0
+		for _, l := range s.links {
+			if l.cold(now) == 0 {
+				if warm++; l.supplies(f) {
+					return true
+				}
+			}
+		}
+		return warm < enoughWarm || !s.frugal(f)
+	})
+}
+
+// frugal reports whether a feed is to come from those who need no new permit, if any has it.
+// After a failure it is not, so that they cannot keep it back. The caller holds mu.
+func (s *Space) frugal(f *feed) bool { return s.crowded() && f.retry.since.IsZero() }
+
+// crowded reports whether there are too many links to treat each as the only one. The caller holds mu.
+func (s *Space) crowded() bool { return len(s.links) > crowd }
 
 // schedulePulls starts to fetch the feeds that someone offers more of. The
 // caller holds mu.
@@ -56,7 +85,7 @@ func (s *Space) schedulePulls() {
 			continue
 		}
 		for _, l := range s.links {
-			if l.supplies(f) && (s.pulls < maxColdPulls || l.cold(now) == 0) {
+			if (s.pulls < maxColdPulls || l.cold(now) == 0) && l.supplies(f) {
 				f.pulling = true
 				s.pulls++
 				s.spawn(func() { s.pull(f) })
@@ -68,6 +97,7 @@ func (s *Space) schedulePulls() {
 
 // pull takes one feed a step further, and has the next step scheduled.
 func (s *Space) pull(f *feed) {
+	s.awaitRelay(f)
 	err := s.pullStep(f)
 	s.settle(f)
 

@@ -25,6 +25,9 @@ import (
 // grace is how long the other instances may go on after one has failed, to give their own verdicts.
 const grace = 2 * time.Second
 
+// maxCauses is how many different failures a report lists.
+const maxCauses = 8
+
 // A run is one execution of a composition.
 type run struct {
 	*api.Composition
@@ -33,6 +36,7 @@ type run struct {
 	began     time.Time
 	took      time.Duration
 	instances []*instance
+	ended     []*instance // in that order
 }
 
 // An instance is one process of a run.
@@ -123,7 +127,8 @@ func (r runner) execute(run *run) (err error) {
 			kill()
 		}
 		for range run.instances {
-			if ended := <-exits; ended.failure != nil {
+			i := <-exits
+			if run.ended = append(run.ended, i); i.failure != nil {
 				time.AfterFunc(grace, kill)
 			}
 		}
@@ -180,10 +185,10 @@ func (r runner) start(ctx context.Context, nice int, params *runtime.RunParams) 
 	return cmd, err
 }
 
-// failures lists what went wrong, each cause once.
+// failures lists what went wrong, the first thing first and each cause once.
 func (r *run) failures() (lines []string) {
 	who, causes := map[string][]string{}, []string{}
-	for _, i := range r.instances {
+	for _, i := range r.ended {
 		if i.failure != nil {
 			cause := i.failure.Error()
 			if who[cause] = append(who[cause], i.String()); len(who[cause]) == 1 {
@@ -191,7 +196,10 @@ func (r *run) failures() (lines []string) {
 			}
 		}
 	}
-	for _, cause := range causes {
+	for n, cause := range causes {
+		if n == maxCauses {
+			return append(lines, fmt.Sprintf("and %d more causes, in each instance's run.out", len(causes)-n))
+		}
 		names := who[cause][0]
 		if more := len(who[cause]) - 1; more > 0 {
 			names += fmt.Sprintf(" and %d more", more)

@@ -48,7 +48,7 @@ func main() {
 	run.InitSyncClientFactory = func(ctx context.Context, env *sdk.RunEnv) sync.Client {
 		patient := &patientContext{Context: ctx}
 		defer patient.connected.Store(true)
-		return sync.MustBoundClient(patient, env)
+		return lenientClient{sync.MustBoundClient(patient, env)}
 	}
 	run.Invoke(perform)
 }
@@ -62,3 +62,11 @@ type patientContext struct {
 }
 
 func (c *patientContext) Deadline() (time.Time, bool) { return time.Unix(0, 0), c.connected.Load() }
+
+// A lenientClient does not mind a slow goodbye, at which the SDK would panic after the verdict.
+type lenientClient struct{ sync.Client }
+
+func (c lenientClient) Close() error {
+	_ = c.Client.Close()
+	return nil
+}

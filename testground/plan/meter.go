@@ -9,7 +9,9 @@ import (
 
 const (
 	sampleEvery = 250 * time.Millisecond
-	mebibyte    = 1 << 20
+	// samplePerInstance slows the samples of a large run, so that they do not become its load.
+	samplePerInstance = 20 * time.Millisecond
+	mebibyte          = 1 << 20
 )
 
 // A meter samples an instance's gauges. Each point goes to the SDK's results
@@ -66,9 +68,9 @@ func (x *instance) startMeter() {
 		}))
 	}
 	m.running.Go(func() {
-		for tick := time.Tick(sampleEvery); ; {
+		for {
 			select {
-			case <-tick:
+			case <-time.After(max(sampleEvery, time.Duration(x.TestInstanceCount)*samplePerInstance)):
 				x.sample()
 			case <-m.stop:
 				return
@@ -88,7 +90,6 @@ func (x *instance) sample() {
 func (x *instance) stopMeter() {
 	close(x.meter.stop)
 	x.meter.running.Wait()
-	x.sample()
 	if stat, err := usage(); err == nil {
 		x.figure("processor time (s)", stat.CPUTime())
 	}
