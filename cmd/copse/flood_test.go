@@ -38,7 +38,7 @@ const (
 	floodSockets   = 80 // an address, that never finish a handshake
 )
 
-// The members can reach no replica but the one that is flooded.
+// One replica is dead, so every decision and every reading of the time needs the one that is flooded.
 func TestRootAFloodOfStrangersLeavesMembersServed(t *testing.T) {
 	n := newInternet(t)
 	ana, ben, cleo := n.public("ana"), n.public("ben"), n.public("cleo")
@@ -56,14 +56,7 @@ func TestRootAFloodOfStrangersLeavesMembersServed(t *testing.T) {
 	check(t, err)
 	key := ticket.Ingresses[0].Key
 	victim := replicas[slices.IndexFunc(replicas, func(r *device) bool { return r.replicaStatus().Key == key.String() })]
-	n.SetPaths(func(from, to *rig.Host) rig.Path {
-		for _, r := range replicas {
-			if r != victim && to == r.Host && (from == ana.Host || from == ben.Host || from == cleo.Host) {
-				return rig.Path{Loss: 1}
-			}
-		}
-		return rig.Path{Delay: time.Millisecond}
-	})
+	slices.DeleteFunc(replicas, func(r *device) bool { return r == victim })[0].kill()
 
 	f := &flood{t: t, victim: victim.Host.IP, id: p2p.PeerID(key), answers: map[string]int{}}
 	f.frames = [][]byte{garbage(2000), request(t, token, wire.GenerateSigner().Key()), request(t, token, token.Governance.Admin)}
@@ -85,7 +78,9 @@ func TestRootAFloodOfStrangersLeavesMembersServed(t *testing.T) {
 			}
 		})
 	}
-	cleo.join(invitation)
+	// A newcomer is a stranger too, and may be told for a while that the replica is busy.
+	eventually(t, func() error { return cleo.try("join", invitation, cleo.dir, "--no-run").Wait() })
+	cleo.start()
 	cleo.sync()
 	for i := range 3 {
 		ana.tells(fmt.Sprint("among the strangers' calls ", i), ben, cleo)

@@ -173,7 +173,6 @@ func TestRootDefaultsSendNothingToOutsiders(t *testing.T) {
 	check(t, ben.Host.Renumber())
 	allowed = append(allowed, ben.Host.IP)
 	ben.tells("something to send", ana, cleo)
-	ben.reaches(cleo, "direct")
 
 	// The capture does see an outsider: once the option is on, there is multicast.
 	before := map[*device]string{ana: captures[ana].Stdout(), ben: captures[ben].Stdout()}

@@ -114,7 +114,7 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(timeless())),
 		libp2p.Security(tls.ID, newTLS),
 		libp2p.Muxer(yamux.ID, countingMuxer{&muxer}),
-		libp2p.SwarmOpts(swarm.WithDialRanker(rankRoutes)),
+		libp2p.SwarmOpts(swarm.WithDialRanker(h.rankRoutes)),
 		libp2p.ResourceManager(h.guard),
 		libp2p.ConnectionManager(conns),
 		// The detectors take a few members that are switched off for a
@@ -146,11 +146,11 @@ func (h *Host) start(addrs []ma.Multiaddr, sockets *quicreuse.ConnManager) error
 		if err != nil {
 			return err
 		}
-		h.spawn(func() { h.watch(moved) })
 		ids := h.Host.(interface{ IDService() identify.IDService }).IDService()
 		if h.puncher, err = newPuncher(h, ids, sockets); err != nil {
 			return fmt.Errorf("start hole punching: %w", err)
 		}
+		h.spawn(func() { h.watch(moved) })
 	}
 	h.Network().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
 		h.spawn(func() { h.settle(conn) })

@@ -115,6 +115,13 @@ func (p *puncher) outside(to peer.ID) ma.Multiaddr {
 	return p.seen
 }
 
+// forget follows a move.
+func (p *puncher) forget() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.seen, p.scouted = nil, time.Time{}
+}
+
 // askRelay takes the first answer from any of a relay's IPv4 QUIC addresses. IPv6 has no NAT.
 func (p *puncher) askRelay(relay peer.ID) (seen ma.Multiaddr) {
 	ctx, cancel := context.WithTimeout(p.host.life, punchTimeout)

@@ -40,17 +40,31 @@ func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
 }
 
 // rankRoutes gives TCP a head start, since it carries several times as much as
-// QUIC for the same processor time, and leaves relays for last.
-func rankRoutes(addrs []ma.Multiaddr) []network.AddrDelay {
-	ranked := swarm.NoDelayDialRanker(addrs)
-	for i, r := range ranked {
-		if IsCircuit(r.Addr) {
-			ranked[i].Delay = relayDelay
-		} else if isQUIC(r.Addr) {
-			ranked[i].Delay = quicDelay
+// QUIC for the same processor time, and leaves relays for last. It leaves out those
+// that are not connected: libp2p tries one relay at a time, and would wait to dial it.
+func (h *Host) rankRoutes(addrs []ma.Multiaddr) (ranked []network.AddrDelay) {
+	for _, addr := range addrs {
+		switch _, relay := splitCircuit(addr); {
+		case IsCircuit(addr):
+			if h.Network().Connectedness(relay) == network.Connected {
+				ranked = append(ranked, network.AddrDelay{Addr: addr, Delay: relayDelay})
+			}
+		case isQUIC(addr):
+			ranked = append(ranked, network.AddrDelay{Addr: addr, Delay: quicDelay})
+		default:
+			ranked = append(ranked, network.AddrDelay{Addr: addr})
 		}
 	}
 	return ranked
+}
+
+// splitCircuit returns the first hop of an address, and the relay there if it is a circuit.
+func splitCircuit(addr ma.Multiaddr) (first ma.Multiaddr, relay peer.ID) {
+	first, rest := ma.SplitFunc(addr, func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
+	if len(rest) == 0 {
+		return first, ""
+	}
+	return peer.SplitAddr(first)
 }
 
 func has(addr ma.Multiaddr, code int) bool {
@@ -109,11 +123,7 @@ type Route struct {
 // RouteOf describes a connection.
 func RouteOf(conn network.Conn) Route {
 	r := Route{Transport: "tcp"}
-	direct, _ := ma.SplitFunc(conn.RemoteMultiaddr(), func(c ma.Component) bool { return c.Code() == ma.P_CIRCUIT })
-	if r.Address = direct; relayed(conn) {
-		r.Address, r.Relay = peer.SplitAddr(direct)
-	}
-	if isQUIC(direct) {
+	if r.Address, r.Relay = splitCircuit(conn.RemoteMultiaddr()); isQUIC(r.Address) {
 		r.Transport = "quic"
 	}
 	return r

@@ -58,6 +58,7 @@ func (h *Host) watch(moved event.Emitter) {
 		} else if !woken {
 			continue
 		}
+		h.spawn(h.puncher.forget)
 		h.spawn(func() { h.probeAll(h.Network().Conns()) })
 		_ = moved.Emit(Moved{}) // It fails only once it is closed.
 	}
