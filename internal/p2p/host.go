@@ -75,7 +75,8 @@ type Host struct {
 	guard       *guard
 	puncher     *puncher // nil on loopback
 	whereabouts atomic.Pointer[whereabouts]
-	probing     sync.Map // of connections
+	mapped      atomic.Pointer[[]ma.Multiaddr] // by NAT-PMP
+	probing     sync.Map                       // of connections
 
 	life    context.Context
 	end     context.CancelFunc
@@ -136,6 +137,9 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 	h.life, h.end = context.WithCancel(context.Background())
 	if err := h.start(cfg.Listen, sockets); err != nil {
 		return nil, errors.Join(err, h.Close())
+	}
+	if cfg.PortMap {
+		h.spawn(h.mapPorts)
 	}
 	return h, nil
 }

@@ -61,6 +61,11 @@ const (
 	// maxFormerAddresses are remembered, to keep them out of libp2p's list, which lags by a minute.
 	maxFormerAddresses = 64
 
+	// The router is asked every remapEvery to forward the ports for mappingLifetime.
+	remapEvery      = time.Minute
+	mappingLifetime = 3 * time.Minute
+	routerTimeout   = time.Second
+
 	// One attempt to punch a hole takes punchTimeout. After a failure the pause doubles from
 	// firstPunchPause to lastPunchPause.
 	punchTimeout    = 2 * time.Second

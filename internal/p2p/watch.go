@@ -24,6 +24,9 @@ func (w *whereabouts) gone(addr ma.Multiaddr) bool {
 }
 
 func (h *Host) addresses(announced, own []ma.Multiaddr) []ma.Multiaddr {
+	if mapped := h.mapped.Load(); mapped != nil {
+		own = slices.Concat(own, *mapped)
+	}
 	w := h.whereabouts.Load()
 	if w == nil {
 		return slices.Concat(announced, own)
