@@ -103,15 +103,15 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 
 func TestAnIdleMemberFollowsAHandover(t *testing.T) {
 	t.Parallel()
-	ana := newDevice(t, "ana")
+	// Ben is alone in his folder, so he has no member to hear it from, or to ask the committee about.
+	ana, ben := newDevice(t, "ana"), newDevice(t, "ben")
 	old := ana.operate()
-	ana.write(files{"a": "1"})
-	ana.share()
-	ben := ana.admit("ben")
-	ana.stop() // so that no member can tell him
+	ana.must("grant", ben.status().Device.ID, "network", "create-space")
+	ben.write(files{"a": "1"})
+	ben.serve("share", ben.dir, "--network", ana.must("network", "token"))
+	ben.sync()
 
 	_, replace := ana.candidates()
-	ana.must("leave", ana.dir, "--force")
 	ana.must(replace...)
 	eventually(t, func() error {
 		if net := ben.status().Networks[0]; *net.Epoch != 1 {
