@@ -102,28 +102,49 @@ func TestASpaceIsCarriedThroughARecovery(t *testing.T) {
 	}
 }
 
-func TestASpaceOutlivesItsCommitteeAndARestore(t *testing.T) {
-	ana, backup := notesFounder(t), t.TempDir()
+// The founder's backup is from before the handover, so its old committee serves it on a dead branch.
+func TestASpaceOutlivesItsCommitteeAndRestoresFromBeforeThat(t *testing.T) {
+	ana := notesFounder(t)
 	ben := ana.admitToNotes()
 	ben.jot("early")
 	syncNotes(ben, ana)
-	check(t, errors.Join(ben.Close(), os.CopyFS(backup, os.DirFS(ben.Home()))))
-	ben.Node = open(t, ben.Home(), loopback)
+	backups := map[*device]string{ana: t.TempDir(), ben: t.TempDir()}
+	for p, backup := range backups {
+		check(t, errors.Join(p.Close(), os.CopyFS(backup, os.DirFS(p.Home()))))
+		p.Node = open(t, p.Home(), loopback)
+	}
+	restore := func(p *device) {
+		check(t, errors.Join(p.Close(), os.RemoveAll(p.Home()), os.CopyFS(p.Home(), os.DirFS(backups[p]))))
+		p.Node = open(t, p.Home(), loopback)
+	}
 
 	net := ana.notes().Network()
 	cards, run := operators(t)
 	run(net.client.Token())
 	check(t, net.ReplaceCommittee(ana.ctx, cards))
+	token := net.Token()
 	ben.jot("late")
 	syncNotes(ben, ana)
 	ana.shows("early", "late")
 
-	check(t, errors.Join(ben.Close(), os.RemoveAll(ben.Home()), os.CopyFS(ben.Home(), os.DirFS(backup))))
-	ben.Node = open(t, ben.Home(), loopback)
-	_, err := ben.Accept(ben.ctx, net.Token())
+	restore(ben)
+	_, err := ben.Accept(ben.ctx, token)
 	check(t, err)
 	syncNotes(ben)
 	ben.jot("after")
 	syncNotes(ben, ana)
 	ana.shows("early", "late", "after")
+
+	check(t, ben.Close())
+	restore(ana)
+	ana.jot("dead")
+	for range 30 {
+		syncNotes(ana)
+	}
+	ben.Node = open(t, ben.Home(), loopback)
+	_, err = ana.Accept(ana.ctx, token)
+	check(t, err)
+	syncNotes(ana, ben)
+	ana.shows("early", "late", "after", "dead")
+	ben.shows("early", "late", "after", "dead")
 }

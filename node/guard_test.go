@@ -73,7 +73,7 @@ func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
 	forbidden := func(cause string, client *http.Client, url, proof string) {
 		t.Helper()
 		if status, body, err := post(client, url, proof); status != http.StatusForbidden || !strings.Contains(body, cause) {
-			t.Errorf("got %d %q, %v; want 403 and %q", status, body, err, cause)
+			t.Fatalf("got %d %q, %v; want 403 and %q", status, body, err, cause)
 		}
 	}
 	// A permit is short and a machine may be slow, so each step that needs a live one may be repeated.

@@ -187,18 +187,19 @@ func compose(first, second []dag.Splice) []dag.Splice {
 			start = second[0].Pos - shift
 		}
 		splice, end := dag.Splice{Pos: start + shift}, start
-		for {
-			if len(first) > 0 && first[0].Pos <= end {
+		for touching := true; touching; {
+			switch {
+			case len(first) > 0 && first[0].Pos <= end:
 				end = max(end, first[0].Pos+first[0].Inserted)
 				splice.Removed += first[0].Removed - first[0].Inserted
 				first = first[1:]
-			} else if len(second) > 0 && second[0].Pos-shift <= end {
+			case len(second) > 0 && second[0].Pos-shift <= end:
 				end = max(end, second[0].Pos-shift+second[0].Removed)
 				growth := second[0].Inserted - second[0].Removed
 				splice.Inserted, shift = splice.Inserted+growth, shift+growth
 				second = second[1:]
-			} else {
-				break
+			default:
+				touching = false
 			}
 		}
 		splice.Removed += end - start
