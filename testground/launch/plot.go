@@ -56,7 +56,7 @@ func (r *run) plot(results results, path string) error {
 
 func (r *run) panel(name string, curves []*curve) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.Legend.Top = name, true
+	p.Title.Text = name
 	named := map[string]bool{}
 	for _, c := range curves {
 		line, err := plotter.NewLine(c)
@@ -70,7 +70,7 @@ func (r *run) panel(name string, curves []*curve) (*plot.Plot, error) {
 		}
 	}
 	// The legend has the room to the right of the curves.
-	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1.12*r.took.Seconds(), 0, cmp.Or(p.Y.Max, 1)
+	p.X.Min, p.X.Max, p.Y.Min, p.Y.Max = 0, 1.14*r.took.Seconds(), 0, cmp.Or(p.Y.Max, 1)
 	return p, nil
 }
 

@@ -62,10 +62,10 @@ func (x *instance) startMeter() {
 			stat, _ := usage()
 			return float64(stat.ResidentMemory()) / mebibyte
 		})
-		x.gauge("processor (%)", perSecond(func() float64 {
+		x.gauge("processor time (s)", func() float64 {
 			stat, _ := usage()
-			return 100 * stat.CPUTime()
-		}))
+			return stat.CPUTime()
+		})
 	}
 	m.running.Go(func() {
 		for {
