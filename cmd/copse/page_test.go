@@ -192,6 +192,7 @@ func TestPageShowsNamesAndContentsAsText(t *testing.T) {
 			t.Fatal("a peer's text became markup")
 		}
 	}
+	p.sees(".strip", "")
 	p.sees(".row", `gpj\u202e.exe`)
 	p.click(".row", dir)
 	p.sees(".row", name)
@@ -246,7 +247,7 @@ func TestPageWindowsAVeryLargeDirectory(t *testing.T) {
 	p.sees(treeRow("many/099998b"), "3 B")
 	p.hover(treeRow("many/099999"), "")
 	check(t, p.Mouse.Scroll(0, -34*50_000, 1))
-	p.sees(treeRow("many/049990"), "")
+	p.sees(`.row[data-path^="many/0499"]`, "")
 
 	if elements := p.number(`document.querySelectorAll('*').length`); elements > 1000 {
 		t.Errorf("the page has %d elements", elements)

@@ -107,7 +107,11 @@ func TestPageTour(t *testing.T) {
 	p.click(".tabs a", "Committee")
 	p.sees(".figures", "4 of 4")
 	look("committee", ".verdict", "One failure domainAll four replicas run on this device")
+	p.click("[data-key=warnings]", "")
+	look("warnings", "dialog", "sole admin")
+	p.press(input.Escape)
 	p.click("button", "Pause")
+	p.lacks(".strip", "")
 	p.click(".tabs a", "Files")
 	look("paused", ".empty", "This folder is paused")
 	p.click("button", "Resume")
@@ -125,6 +129,7 @@ func TestPageTour(t *testing.T) {
 
 	// A member's own view, as the committee's host goes away.
 	check(t, p.Navigate(decode[webLinkJSON](ben, "web").URL))
+	p.sees(".strip", "")
 	p.click(".tabs a", "Committee")
 	p.sees(".verdict", "run on device "+ana.status().Device.ID[:12])
 	p.sees(".figures", "4 of 4")

@@ -15,7 +15,7 @@ import (
 )
 
 // onDisk returns a folder that is not running, which is all that Tree needs.
-func onDisk(t *testing.T, paths ...string) *Folder {
+func onDisk(t testing.TB, paths ...string) *Folder {
 	f := &Folder{config: Config{Path: t.TempDir()}}
 	for _, name := range paths {
 		name = filepath.Join(f.config.Path, name)
@@ -111,4 +111,24 @@ func TestPlaceRefusesWhatWouldHideOrDetachTheItem(t *testing.T) {
 	if !slices.Contains(ben.names(), "free/a/b/in") || len(ben.Conflicts()) > 0 {
 		t.Errorf("ben has %q and %v", ben.names(), ben.Conflicts())
 	}
+}
+
+// BenchmarkTree gives the page's window on a directory of 100,000 files.
+func BenchmarkTree(b *testing.B) {
+	paths := make([]string, 100_000)
+	for i := range paths {
+		paths[i] = fmt.Sprint(i)
+	}
+	f, window := onDisk(b, paths...), Window{Offset: len(paths) / 2, Count: 240}
+	b.Run("first", func(b *testing.B) {
+		for b.Loop() {
+			f.listings.forget()
+			must(f.Tree(window))
+		}
+	})
+	b.Run("again", func(b *testing.B) {
+		for b.Loop() {
+			must(f.Tree(window))
+		}
+	})
 }

@@ -2,7 +2,7 @@
 
 import { call } from '../lib/api.js';
 import { h, name, part, sentence } from '../lib/dom.js';
-import { action, pill } from '../lib/feedback.js';
+import { action, dialog, dismiss, pill } from '../lib/feedback.js';
 import { bytes, count, folderName } from '../lib/format.js';
 import { icon } from '../lib/icons.js';
 import { poll } from '../lib/poll.js';
@@ -21,33 +21,48 @@ export const canWrite = (folder) => folder.role === 'writer' || folder.role === 
 // Below this many bytes a second, devices are only keeping in touch.
 const idleRate = 4000;
 
+// Work that is over sooner than this is not shown, since it would only make the page jump.
+const briefWork = 1500;
+
 export function state({ folder: { path }, signal, current }) {
-  const [title, facts, toggle, notices, transfers] = ['div.title', 'p.facts', 'div', 'div.notices', 'div.transfers'].map((selector) => h(selector));
+  const [title, facts, buttons, notices, transfers] = ['div.title', 'p.facts', 'div.buttons', 'div.notices', 'div.transfers'].map((selector) => h(selector));
+  const [warn, toggle] = [h('div'), h('div')].map((slot) => buttons.appendChild(slot));
   const drawTitle = part(title, (which) => [h('h1', name(folderName({ path }))), pill(states[which].tone, states[which].label)]);
   const drawFacts = part(facts, factsOf);
+  const drawWarnings = part(warn, warningsOf);
   const drawToggle = part(toggle, (paused) => action('button', { 'data-key': 'toggle' }, paused ? [icon('play'), 'Resume'] : [icon('pause'), 'Pause'],
     async () => { await call(paused ? 'resume' : 'pause', { dir: path }); }));
   const drawNotices = part(notices, noticesOf);
   const drawTransfers = part(transfers, transfersOf);
-  let arriving = null;
+  let work = null, idleAt = performance.now();
 
   function update() {
     const { status, folder } = current();
-    if (!status) return;
     const ofFolders = (warning) => status.folders.some((f) => warning.startsWith(`${f.path}: `));
     drawTitle(folder.state);
     drawFacts(folder);
+    drawWarnings([...folder.warnings, ...status.warnings.filter((w) => !ofFolders(w))]);
     drawToggle(folder.state === 'paused');
-    drawNotices(folder.state, folder.cause, folder.problems, [...folder.warnings, ...status.warnings.filter((w) => !ofFolders(w))]);
-    drawTransfers(folder.bytes_total, folder.bytes_remaining, arriving);
+    drawNotices(folder.state, work || folder.state !== 'syncing' ? folder.cause : null, folder.problems);
+    drawTransfers(folder.bytes_total, work ? folder.bytes_remaining : 0, work?.arriving);
   }
 
-  poll({
-    signal, every: 1000,
-    load: async () => (current().folder.bytes_remaining > 0 ? call('transfers', { dir: path }, signal) : null),
-    show: (now) => { arriving = now; update(); },
-  });
-  return { element: h('header.state', h('div.heading', h('div', title, facts), toggle), notices, transfers), update };
+  async function readWork() {
+    const { folder } = current();
+    if (folder.bytes_remaining === 0 && !(folder.state === 'syncing' && folder.cause)) idleAt = performance.now();
+    if (performance.now() - idleAt < briefWork) return null;
+    return { arriving: folder.bytes_remaining > 0 ? await call('transfers', { dir: path }, signal) : null };
+  }
+
+  poll({ signal, every: 1000, load: readWork, show: (now) => { work = now; update(); } });
+  return { element: h('header.state', h('div.heading', title, buttons, facts), notices, transfers), update };
+}
+
+function warningsOf(warnings) {
+  const label = count(warnings.length, 'warning');
+  const show = () => dialog(label, h('div.stack',
+    warnings.map((w) => h('p.notice.warn', icon('warning'), h('span', sentence(w)))), h('footer', dismiss('Close'))));
+  return warnings.length > 0 && h('button.warn', { 'data-key': 'warnings', 'aria-label': label, title: label, onclick: show }, icon('warning'), warnings.length);
 }
 
 function factsOf(folder) {
@@ -62,14 +77,11 @@ function factsOf(folder) {
   ];
 }
 
-function noticesOf(which, cause, problems, warnings) {
-  const list = (tone, summary, items) => items.length > 0 && h(`details.${tone}`, h('summary', icon('next'), summary), h('ul', items));
-  return [
-    cause && h(`p.notice.${states[which].tone}`, icon('warning'), h('span', states[which].meaning && h('b', states[which].meaning, ' '), sentence(cause))),
-    list('bad', `${count(problems.length, 'file is', 'files are')} held up`, problems.map((p) => h('li', h('b', name(p.path)), ' ', sentence(p.cause)))),
-    list('idle', count(warnings.length, 'warning'), warnings.map((w) => h('li', sentence(w)))),
-  ];
-}
+const noticesOf = (which, cause, problems) => [
+  cause && h(`p.notice.${states[which].tone}`, icon('warning'), h('span', states[which].meaning && h('b', states[which].meaning, ' '), sentence(cause))),
+  problems.length > 0 && h('details.bad', h('summary', icon('next'), `${count(problems.length, 'file is', 'files are')} held up`),
+    h('ul', problems.map((p) => h('li', h('b', name(p.path)), ' ', sentence(p.cause))))),
+];
 
 function transfersOf(total, remaining, arriving) {
   if (remaining <= 0) return [];
