@@ -56,7 +56,7 @@ func TestTheRelayIsForFellowMembersOnly(t *testing.T) {
 
 	// Neither end runs a space, so only the relay can end it.
 	n.check(n.client.Revoke(t.Context(), n.next.Space, cleosKey))
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	n.check(rig.Until(ctx, 10*time.Millisecond, func() error {
 		if cleo.Network().Connectedness(ben.ID()) == network.Connected || ben.Network().Connectedness(cleo.ID()) == network.Connected {
