@@ -55,6 +55,7 @@ type call struct {
 	in       *bufio.Reader
 	buffer   []byte
 	detach   func() bool
+	received int // bytes of objects, for this caller
 }
 
 func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []byte) (*call, error) {
@@ -67,17 +68,26 @@ func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []by
 	if err != nil {
 		return nil, err
 	}
-	return &call{
-		ctx: ctx, protocol: p, scope: scope, stream: stream,
-		in:     bufio.NewReaderSize(stream, binary.MaxVarintLen64),
-		detach: context.AfterFunc(ctx, func() { _ = stream.Reset() }),
-	}, nil
+	c := &call{protocol: p, stream: stream, in: bufio.NewReaderSize(stream, binary.MaxVarintLen64)}
+	return c.attach(ctx, scope), nil
+}
+
+// attach gives the call to a caller, whose context ends it.
+func (c *call) attach(ctx context.Context, scope []byte) *call {
+	c.ctx, c.scope, c.received = ctx, scope, 0
+	c.detach = context.AfterFunc(ctx, func() { _ = c.stream.Reset() })
+	return c
+}
+
+func (c *call) release() {
+	pool.Put(c.buffer)
+	c.buffer = nil
 }
 
 func (c *call) close() {
 	c.detach()
 	_ = c.stream.Reset() // unlike Close, this stops answers that are still on their way
-	pool.Put(c.buffer)
+	c.release()
 }
 
 func (c *call) ask(digests []Digest, ancestors int) error {
@@ -106,6 +116,7 @@ func (c *call) receive(d Digest) ([]byte, error) {
 		c.buffer = pool.Get(size)
 	}
 	data := c.buffer[:size]
+	c.received += size
 	if err := c.protocol.Download.pace(c.ctx, data, c.read); err != nil {
 		return nil, err
 	}

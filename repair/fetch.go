@@ -18,6 +18,9 @@ import (
 // returns, in their order, the wants that got has not taken; the error is
 // ctx's or got's, never a peer's.
 func (p Protocol) Fetch(ctx context.Context, h host.Host, peers []peer.ID, scope []byte, wants []Digest, got Receiver) (missing []Digest, err error) {
+	if len(scope) > MaxScope {
+		return wants, nil // No peer could be asked.
+	}
 	f := &fetch{protocol: &p, host: h, scope: scope, wants: wants, got: got, taken: make([]bool, len(wants))}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	defer f.cancel(nil)
@@ -155,26 +158,37 @@ func (f *fetch) runLane(at int, first []want) {
 
 // transfer keeps a lane's window full until its source has nothing left to do.
 func (f *fetch) transfer(at int, l *lane) (err error) {
-	if l.call, err = f.protocol.dial(f.ctx, f.host, f.sources[at].id, f.scope); err != nil {
+	to := f.sources[at].id
+	if kept := f.protocol.Idle.take(to); kept != nil {
+		l.call, l.window = kept.call.attach(f.ctx, f.scope), kept.window
+	} else if l.call, err = f.protocol.dial(f.ctx, f.host, to, f.scope); err != nil {
 		return err
 	}
-	defer l.call.close()
-	if err := f.ask(l, l.asked); err != nil {
-		return err
-	}
-	for len(l.asked) > 0 {
-		if err := f.receive(l); err != nil {
-			return err
+	// A kept lane's window could take all the work before the others have begun.
+	share := max(minWindow, len(f.wants)/(lanesPerPeer*min(len(f.sources), maxSources))+maxDigests)
+	for err = f.ask(l, l.asked); err == nil; err = f.receive(l) {
+		if err = f.fill(at, l, min(l.window.size(), share)); err != nil {
+			break
 		}
-		for len(l.asked)+maxDigests <= l.window.size() {
-			batch := f.next(at, l)
-			if len(batch) == 0 {
-				break
-			}
-			l.asked = append(l.asked, batch...)
-			if err := f.ask(l, batch); err != nil {
-				return err
-			}
+		if len(l.asked) == 0 {
+			f.protocol.Idle.keep(to, l.call, l.window)
+			return nil
+		}
+	}
+	l.call.close()
+	return err
+}
+
+// fill asks for more, until size wants are outstanding or none is left.
+func (f *fetch) fill(at int, l *lane, size int) error {
+	for len(l.asked)+maxDigests <= size {
+		batch := f.next(at, l)
+		if len(batch) == 0 {
+			break
+		}
+		l.asked = append(l.asked, batch...)
+		if err := f.ask(l, batch); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -29,6 +29,10 @@ const (
 	maxWindow = 2048
 	horizon   = 500 * time.Millisecond
 
+	// A stream that has carried minKept bytes is kept for the next Fetch, for keptFor.
+	minKept = 128 << 10
+	keptFor = 2 * time.Second
+
 	// A peer has patience to begin a message, and must then keep up minRate
 	// bytes a second.
 	patience = 10 * time.Second

@@ -39,6 +39,8 @@ type Protocol struct {
 	// Upload and Download, if set, slow down the answers that this side sends
 	// and receives.
 	Upload, Download *Throttle
+	// Idle, if set, carries streams from one Fetch to the next, on one host.
+	Idle *Idle
 }
 
 var (

@@ -88,6 +88,40 @@ func TestChain(t *testing.T) {
 	}
 }
 
+func TestTheNextFetchTakesOverALargeOnesStream(t *testing.T) {
+	held, digests := newChain(2, func(i int) int { return i * minKept })
+	h := p2ptest.Host(t, nil)
+	server := serve(t, h, func(ctx context.Context, q Query) ([]byte, error) {
+		if string(q.Scope) == "forbidden" {
+			return nil, errors.New("no")
+		}
+		return held.source(ctx, q)
+	})
+	keeping := objects
+	keeping.Idle = new(Idle)
+	defer keeping.Idle.Close()
+	// fetch returns the call that is kept afterwards, which it keeps from expiring.
+	fetch := func(scope string, want Digest, wantMissing int) (kept *call) {
+		t.Helper()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		if missing, err := keeping.Fetch(ctx, h, []peer.ID{server}, []byte(scope), []Digest{want}, discard); len(missing) != wantMissing || err != nil {
+			t.Fatalf("%d are missing under %q: %v", len(missing), scope, err)
+		}
+		keeping.Idle.remove(func(l *idleLane) bool { l.expiry.Stop(); kept = l.call; return false })
+		return kept
+	}
+	if fetch("a", digests[0], 0) != nil {
+		t.Error("a stream that carried little was kept")
+	}
+	if first := fetch("a", digests[1], 0); first == nil || fetch("b", digests[1], 0) != first {
+		t.Error("the stream was not used again")
+	}
+	if fetch("forbidden", digests[1], 1) != nil {
+		t.Error("a refused stream was kept")
+	}
+}
+
 func TestSourceIsAskedBeforeEachAnswer(t *testing.T) {
 	held, digests := newChain(10, tiny)
 	h := p2ptest.Host(t, nil)

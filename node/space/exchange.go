@@ -71,6 +71,7 @@ func NewExchange(h host.Host, log *slog.Logger) (*Exchange, error) {
 	x.blocks = blockProtocol
 	x.blocks.Admit = x.knows
 	x.blocks.Upload, x.blocks.Download = new(repair.Throttle), new(repair.Throttle)
+	x.blocks.Idle = new(repair.Idle)
 	x.server = x.blocks.Serve(h, x.serve)
 	h.SetStreamHandler(peerProtocol, x.accept)
 	return x, nil
@@ -150,6 +151,7 @@ func (x *Exchange) Close() error {
 	for _, s := range x.all() {
 		errs = append(errs, s.Close())
 	}
+	x.blocks.Idle.Close()
 	x.stopGossip()
 	x.host.RemoveStreamHandler(noticeProtocol)
 	return errors.Join(errs...)
