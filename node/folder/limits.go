@@ -78,6 +78,7 @@ const (
 	pollEvery   = 10 * time.Second // without a watcher
 	rescanEvery = time.Hour        // with one
 
+	listingRest = 5 * time.Second  // at most, before Tree reads a changed directory again
 	listingLife = 30 * time.Second // for which Tree's names are kept once nobody asks
 
 	firstCollection = 10 * time.Minute // after a start

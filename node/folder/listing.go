@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -23,9 +24,9 @@ type listing struct {
 }
 
 // current reports whether the names can be shown again. A directory that keeps
-// changing is read for at most a tenth of the time.
+// changing rests for ten times as long as it took to read, within a limit.
 func (l *listing) current(stat disk.Stat) bool {
-	return stat == l.stat && !stat.Racy(l.read) || time.Since(l.read) < 10*l.took
+	return stat == l.stat && !stat.Racy(l.read) || time.Since(l.read) < l.took+min(10*l.took, listingRest)
 }
 
 // listings keeps the names of the directories that somebody is looking at, so that
@@ -74,11 +75,15 @@ func (c *listings) forget() {
 
 func readListing(dir *disk.Dir, stat disk.Stat) (*listing, error) {
 	l := &listing{stat: stat, read: time.Now()}
-	file, err := dir.Open(".")
+	// Opened through its root, it would stat every entry. The dot refuses all but a directory.
+	file, err := os.Open(dir.Name() + "/.")
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
+	if opened, err := disk.StatFile(file); err != nil || opened.ID != stat.ID {
+		return nil, cmp.Or(err, errChanged)
+	}
 	for {
 		var batch []fs.DirEntry
 		if batch, err = file.ReadDir(batchFiles); len(batch) == 0 {
