@@ -3,12 +3,18 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/copse-p2p/copse/internal/rig"
 )
@@ -83,4 +89,109 @@ func TestARestartReadsOnlyWhatChanged(t *testing.T) {
 	if read := bytesRead(t, ben.daemon); read > size/4 {
 		t.Errorf("the daemon read %d bytes", read)
 	}
+}
+
+// heedPermissions has the programs that this test starts obey file modes, even under root.
+func heedPermissions(t *testing.T) {
+	runtime.LockOSThread() // The thread ends with the test, and takes its lesser rights along.
+	if os.Geteuid() == 0 {
+		for _, capability := range []uintptr{unix.CAP_DAC_OVERRIDE, unix.CAP_DAC_READ_SEARCH} {
+			if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil {
+				t.Skip("root cannot give up reading every file here:", err)
+			}
+		}
+	}
+}
+
+func TestAnUnreadableSubtreeIsNoDeletion(t *testing.T) {
+	t.Parallel()
+	heedPermissions(t)
+	tree := files{"locked/a": "1", "locked/dir/b": "2", "note": "n"}
+	ana, ben := pair(t, tree)
+	ben.stop()
+	check(t, os.Chmod(ben.path("locked"), 0))
+	ben.start()
+	ben.fails(exitFailed, "permission denied", "sync", ben.dir)
+	ben.awaitProblem("locked", "permission denied")
+
+	tree["locked/a"], tree["note"] = "by ana", "by ben"
+	ana.write(files{"locked/a": "by ana"})
+	ben.write(files{"note": "by ben"})
+	ana.receives(tree)
+	check(t, os.Chmod(ben.path("locked"), 0o755))
+	meet(ana, ben)
+	ben.holds(tree)
+}
+
+// mountExFAT puts on dir the file system of most memory sticks. It ignores case, and
+// has no links, no modes, no lasting inode numbers and no atomic exchange of names.
+func mountExFAT(t *testing.T, dir string) (remount func()) {
+	if _, err := os.Stat("/dev/fuse"); err != nil || os.Getenv("COPSE_ROOT") == "" {
+		t.Skip("mounts exFAT through FUSE: run as root with COPSE_ROOT=1, exfat-fuse and exfatprogs")
+	}
+	run := func(name string, args ...string) string {
+		out, err := rig.Output(exec.Command(name, args...))
+		check(t, err)
+		return strings.TrimSpace(out)
+	}
+	image := filepath.Join(t.TempDir(), "image")
+	check(t, errors.Join(os.WriteFile(image, nil, 0o600), os.Truncate(image, 32<<20), os.MkdirAll(dir, 0o755)))
+	run("mkfs.exfat", image)
+	loop := run("losetup", "--find", "--show", image)
+	t.Cleanup(func() { run("losetup", "--detach", loop) })
+	run("mount.exfat-fuse", loop, dir)
+	t.Cleanup(func() { run("umount", dir) })
+	return func() {
+		run("umount", dir)
+		run("mount.exfat-fuse", loop, dir)
+	}
+}
+
+func TestRootAFileSystemThatIgnoresCaseHarmsNobody(t *testing.T) {
+	ana, ben := newDevice(t, "ana"), newDevice(t, "ben")
+	remount := mountExFAT(t, ben.dir)
+	tree := files{"README": "upper", "script": "#!/bin/sh\n", "dir/note": "one\n\ntwo\n"}
+	ana.write(tree)
+	check(t, os.Chmod(ana.path("script"), 0o755))
+	ana.share()
+	ben.join(ana.invite())
+	ben.receives(tree)
+	before := readTree(t, ana.dir)
+
+	ana.write(files{"readme": "lower", "DIR/other": "o", "what?": "q"})
+	ben.awaitProblem("readme", "differs only in case")
+	ben.awaitProblem("DIR", "differs only in case")
+	ben.awaitProblem("what?", "cannot hold that name")
+	ben.stop()
+	ben.move("dir/note", "dir/NOTE")
+	ben.write(files{"script": "#!/bin/sh\ntrue\n", "README": "upper, by ben"})
+	ana.write(files{"dir/note": "one\n\nthree\n"})
+	ben.start()
+	tree = files{"README": "upper, by ben", "script": "#!/bin/sh\ntrue\n", "dir/NOTE": "one\n\nthree\n"}
+	ben.receives(tree)
+	maps.Copy(tree, files{"readme": "lower", "DIR/other": "o", "what?": "q"})
+	ana.receives(tree)
+	for name, entry := range readTree(t, ana.dir) {
+		if was, known := before[name]; known && entry.Mode != was.Mode {
+			t.Errorf("%s has the mode %v, and had %v", name, entry.Mode, was.Mode)
+		}
+	}
+
+	ana.move("readme", "lower")
+	ana.move("DIR", "DIR2")
+	ana.move("what?", "what")
+	ana.move("script", "Script")
+	tree, err := ana.read()
+	check(t, err)
+	ben.receives(tree)
+
+	ben.stop()
+	remount()
+	ben.remove("lower")
+	ben.start()
+	delete(tree, "lower")
+	ana.receives(tree)
+	ben.sync()
+	ben.holds(tree)
+	ana.lists()
 }

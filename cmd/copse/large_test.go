@@ -78,3 +78,20 @@ func (d *device) onTerminal(args ...string) string {
 	}
 	return string(screen)
 }
+
+func TestLargeFileBeingReadDelaysNoSave(t *testing.T) {
+	needRoom(t)
+	ana, ben := pair(t, files{"note": "one"})
+	check(t, os.WriteFile(filepath.Join(ana.base, "huge"), nil, 0o644))
+	check(t, os.Truncate(filepath.Join(ana.base, "huge"), 1<<40)) // A hole, which would take a quarter of an hour.
+	check(t, os.Rename(filepath.Join(ana.base, "huge"), ana.path("huge")))
+	ana.awaitState("syncing")
+	ana.write(files{"note": "two"})
+	ben.receives(files{"note": "two"})
+
+	ana.remove("huge")
+	check(t, rig.WriteRandom(ana.path("large"), 300<<20, 1))
+	ana.sync()
+	ben.sync()
+	check(t, readTree(t, ana.dir).Check(ben.dir))
+}

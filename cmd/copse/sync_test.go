@@ -170,3 +170,15 @@ func TestSyncNeedsNoDaemonButAQuorum(t *testing.T) {
 	ben.must("sync", ben.dir, "--copies", "1")
 	ana.holds(files{"a": "1", "b": "2"})
 }
+
+func TestAFileRenamedAndSavedAnewWhileStoppedIsNotDoubled(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"draft": "the first line\n\nthe last line\n"})
+	apart(func() {
+		// With a new name, a new inode and new bytes, only its text tells what it was.
+		ben.write(files{"paper": "the opening line\n\nthe last line\n"})
+		ben.remove("draft")
+		ana.write(files{"draft": "the first line\n\nthe closing line\n"})
+	}, ana, ben)
+	ana.holds(files{"paper": "the opening line\n\nthe closing line\n"})
+}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/copse-p2p/copse/dag"
-	"github.com/copse-p2p/copse/node/space"
 )
 
 // Adoption recognises on disk what the ops already say, and so makes no op. It
@@ -47,20 +46,13 @@ func (m *mirror) prepareJoin(caughtUp bool) bool {
 }
 
 // fetching runs a step again once the blocks that it lacked have been asked for. It waits for the network.
-func (m *mirror) fetching(step func() error) error {
-	s := &supply{known: map[space.Digest]bool{}}
-	for {
-		var absent absentBlocks
-		err := step()
-		errors.As(err, &absent)
-		s.unknown = map[space.Digest]bool{}
-		for _, d := range absent {
-			s.remote(d, true)
-		}
-		if !s.pending() || s.ask(m.ctx, m.Space) != nil {
-			return err
-		}
-	}
+func (m *mirror) fetching(step func() error) (err error) {
+	_ = new(supply).run(m.ctx, m.Space, func(s *supply) error { // what was not to be had, the step says
+		err = step()
+		s.need(err)
+		return nil
+	})
+	return err
 }
 
 // candidates lists the nodes that a new name on disk may stand for, likeliest first.

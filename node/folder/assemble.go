@@ -8,8 +8,6 @@ import (
 	"sync"
 	"syscall"
 
-	pool "github.com/libp2p/go-buffer-pool"
-
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
 )
@@ -29,10 +27,12 @@ type assembly struct {
 	buf       []byte
 
 	mu       sync.Mutex
-	unstored []space.Block // in pooled memory
-	gathered int           // their bytes
+	unstored []space.Block
+	gathered *[]byte // their bytes
 	storeErr error
 }
+
+var gatherings = sync.Pool{New: func() any { return new([]byte) }}
 
 // A target is where a chunk belongs.
 type target struct {
@@ -43,6 +43,8 @@ type target struct {
 
 func (t *transfers) run(ctx context.Context, batch []*job) {
 	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
+	a.gathered = gatherings.Get().(*[]byte)
+	defer gatherings.Put(a.gathered)
 	for _, j := range batch {
 		j.err = a.plan(ctx, j)
 	}
@@ -171,24 +173,20 @@ func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored
 
 // keep has a chunk stored, along with others.
 func (a *assembly) keep(d space.Digest, data []byte) {
-	kept := pool.Get(len(data))
-	copy(kept, data)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.unstored = append(a.unstored, space.Block{Digest: d, Data: kept})
-	if a.gathered += len(data); a.gathered >= storeBytes {
+	if len(*a.gathered)+len(data) > storeBytes {
 		a.store()
 	}
+	*a.gathered = append(*a.gathered, data...)
+	a.unstored = append(a.unstored, space.Block{Digest: d, Data: (*a.gathered)[len(*a.gathered)-len(data):]})
 }
 
 func (a *assembly) store() {
 	if len(a.unstored) > 0 && a.storeErr == nil {
 		a.storeErr = a.space.PutBlocks(a.unstored)
 	}
-	for _, b := range a.unstored {
-		pool.Put(b.Data)
-	}
-	a.unstored, a.gathered = a.unstored[:0], 0
+	a.unstored, *a.gathered = a.unstored[:0], (*a.gathered)[:0]
 }
 
 // write adds a chunk to a job's file, and completes the file with the last one.

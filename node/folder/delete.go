@@ -58,6 +58,12 @@ func (s *scan) confirmGone(e *entry) bool {
 	if err == nil {
 		stat, err = d.Look(e.Name)
 	}
+	if err == nil && stat.Kind != disk.Absent && s.folds {
+		var names []string
+		if names, err = d.Names(); !slices.Contains(names, e.Name) {
+			stat = disk.Stat{}
+		}
+	}
 	switch {
 	case err == nil && (stat.Kind == disk.Absent || stat.Kind == disk.Special):
 		return true

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/copse-p2p/copse/internal/disk"
@@ -14,13 +15,22 @@ import (
 // These are the only changes that Copse makes to a user's files. Each checks that
 // the disk is as the index has it, is atomic, and updates the index.
 
-var errInTheWay = errors.New("something else has that name here, or one that differs only in case; rename either")
+var (
+	errInTheWay = errors.New("something else has that name here, or one that differs only in case; rename either")
+	errMounted  = errors.New("it lies on another file system than the folder's root, where nothing can be received; share that as a folder of its own")
+)
 
 // stale asks the scanner to look at a name that was not as expected.
 func (p *pass) stale(at slot, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		err = errInTheWay
+	case errors.Is(err, syscall.EINVAL), errors.Is(err, syscall.EILSEQ), errors.Is(err, syscall.ENAMETOOLONG):
+		return errBadName
+	case errors.Is(err, syscall.EXDEV):
+		return errMounted
+	case errors.Is(err, fs.ErrNotExist) && at.dir.children[at.name] == nil && !holds("windows", at.name):
+		err = errBadName // as exFAT puts it
 	case errors.Is(err, fs.ErrNotExist):
 		err = errChanged
 	case !errors.Is(err, errChanged):
@@ -92,6 +102,11 @@ func (e *entry) parkedName() string { return parkedPrefix + strconv.FormatUint(e
 func (p *pass) rename(e *entry, to slot) error {
 	if to.dir.within(e) {
 		return errChanged // a directory above it has yet to move out
+	}
+	if p.folds && e.parent == to.dir && alike(e.Name, to.name) { // it is in its own way
+		if err := p.rename(e, slot{to.dir, e.parkedName()}); err != nil {
+			return err
+		}
 	}
 	target, err := p.vacate(to)
 	if err != nil {

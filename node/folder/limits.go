@@ -37,6 +37,10 @@ const (
 	statRun    = 32        // names of one directory that a core looks at in one go
 	fewFiles   = 8         // up to this many are flushed one by one, more with the whole file system
 
+	longBytes    = 256 << 20 // a larger file is read beside the other work
+	maxLongReads = 16        // that are under way or wait their turn
+	maxLikened   = 256       // pairs of a missing text and a new one that one scan compares
+
 	typicalBlock = 32 << 10 // counted for one whose size is not known
 
 	openDirs    = 64

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +25,7 @@ type mirror struct {
 	stamp    stamp
 	root     *disk.Dir
 	rootInfo fs.FileInfo
+	folds    bool // the file system finds a file by other spellings of its name
 	staging  *disk.Dir
 	dirs     map[*entry]*disk.Dir // open during a step
 	editing  *dag.Store           // during an edit
@@ -49,6 +52,7 @@ type mirror struct {
 	rescanAt  time.Time
 	due       map[string]time.Time // paths to look at again
 	postponed map[string]postponement
+	long      longReads
 	missing   map[*entry]time.Time // and when each counts as deleted
 
 	// For the writer.
@@ -92,6 +96,8 @@ func openMirror(ctx context.Context, config Config, news feed, w *watcher) (_ *m
 	if m.rootInfo, err = m.root.Stat("."); err != nil {
 		return nil, err
 	}
+	upper, _ := m.root.Look(strings.ToUpper(StateDir))
+	m.folds = upper.Kind != disk.Absent || runtime.GOOS == "darwin" // which ignores Unicode forms even where it heeds case
 	if m.staging, err = openPrivate(m.root, stagingPath); err != nil {
 		return nil, err
 	}
@@ -136,6 +142,7 @@ func (m *mirror) loadIndex() error {
 
 func (m *mirror) close() {
 	m.watcher.close()
+	m.long.close()
 	m.feed.Close()
 	if m.transfers != nil {
 		m.transfers.close()
@@ -235,7 +242,7 @@ func (m *mirror) step() error {
 	if len(m.waiting)+len(m.backlog) == 0 {
 		m.Space.Holding(m.version)
 	}
-	m.report.busy.Store(len(m.waiting)+len(m.backlog)+len(m.missing) > 0)
+	m.report.busy.Store(len(m.waiting)+len(m.backlog)+len(m.missing)+len(m.long.byPath) > 0)
 	return nil
 }
 

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -94,7 +95,7 @@ type clue struct {
 
 func clues(name string, c content) []clue {
 	sum := c.sum()
-	return []clue{{name, sum}, {content: sum}, {name: name}}
+	return []clue{{name, sum}, {content: sum}, {name: name}, {}}
 }
 
 func (s *scan) vanished() vanished {
@@ -112,7 +113,7 @@ func (s *scan) vanished() vanished {
 	return v
 }
 
-// match takes the missing file with f's bytes, or else the only one with its name, if their texts are alike.
+// match takes the missing file with f's bytes, or else one with a like text: the only one of its name, or any among a few.
 func (s *scan) match(v vanished, f *sighting) *entry {
 	if len(v) == 0 || f.stat.Kind != disk.File {
 		return nil
@@ -123,8 +124,15 @@ func (s *scan) match(v vanished, f *sighting) *entry {
 		}
 		switch found := v[c]; {
 		case len(found) == 0, c.name == "" && f.content.Size == 0:
-		case c.content != space.Digest{}, len(found) == 1 && s.resembles(found[0], f):
+		case c.content != space.Digest{}, c.name != "" && len(found) == 1 && s.resembles(found[0], f):
 			return found[0]
+		case c.name == "" && len(found)*len(s.files) <= maxLikened:
+			// With no name to go by, most of the longer text must be there too.
+			if i := slices.IndexFunc(found, func(e *entry) bool {
+				return s.gone(e) && 3*min(e.Content.Size, f.content.Size) > 2*max(e.Content.Size, f.content.Size) && s.resembles(e, f)
+			}); i >= 0 {
+				return found[i]
+			}
 		}
 	}
 	return nil

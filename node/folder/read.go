@@ -31,8 +31,9 @@ type reading struct {
 	blocks  []space.Block // to store with a version that is not an edit
 	racy    bool
 
-	wait time.Duration // before it is worth reading
-	err  error
+	wait     time.Duration // before it is worth reading
+	underway bool          // the wait is for a long read
+	err      error
 }
 
 // inParallel splits the range [0, n) into runs of neighbours, for as many cores as have a run to do.
@@ -61,7 +62,9 @@ func (s *scan) readAll(batch []*sighting) {
 			f.form, f.content = e.Form, e.Content
 		} else if f.wait <= 0 {
 			d, err := s.open(f.dir)
-			if f.err = err; err == nil {
+			if f.err = err; err == nil && s.readsLong(f) {
+				s.readLong(f, d)
+			} else if err == nil {
 				unread, dirs = append(unread, f), append(dirs, d)
 			}
 		}
@@ -76,19 +79,27 @@ func (f *sighting) read(ctx context.Context, d *disk.Dir, memory *arena) error {
 		f.content, f.blocks = cut([]byte(filepath.ToSlash(target)))
 		return changedIfAbsent(err)
 	}
+	file, err := f.open(d)
+	if file != nil {
+		defer file.Close()
+		f.reading, err = readFile(ctx, file, f.stat, memory)
+	}
+	return err
+}
+
+// open gives no file, and sets the time to wait, if it may be half written.
+func (f *sighting) open(d *disk.Dir) (*os.File, error) {
 	if f.stat.Size > maxFileSize {
-		return errTooLarge
+		return nil, errTooLarge
 	}
 	file, err := d.Read(f.name)
 	if err != nil {
-		return changedIfAbsent(err)
+		return nil, changedIfAbsent(err)
 	}
-	defer file.Close()
 	if f.wait = f.unsettled(file); f.wait > 0 {
-		return nil
+		return nil, file.Close()
 	}
-	f.reading, err = readFile(ctx, file, f.stat, memory)
-	return err
+	return file, nil
 }
 
 func changedIfAbsent(err error) error {

@@ -37,6 +37,8 @@ func (s *scan) record() error {
 	}
 	s.report.busy.Store(true)
 	vanished := s.vanished()
+	// Other devices can fetch the rest while the largest are read.
+	slices.SortStableFunc(s.files, func(a, b *sighting) int { return cmp.Compare(a.stat.Size/longBytes, b.stat.Size/longBytes) })
 	for files := s.files; len(files) > 0; {
 		n := batchLength(files, func(f *sighting) int64 { return f.stat.Size })
 		s.readAll(files[:n])
@@ -127,8 +129,9 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 
 // A postponement is about a file that could not be read yet.
 type postponement struct {
-	since   time.Time
-	oldCopy bool
+	since    time.Time
+	oldCopy  bool
+	underway bool
 }
 
 func (s *scan) postpone(f *sighting) {
@@ -138,8 +141,8 @@ func (s *scan) postpone(f *sighting) {
 		return
 	}
 	s.due[p] = time.Now().Add(cmp.Or(f.wait, quietUnknown))
-	if first, known := s.postponed[p]; !known {
-		s.postponed[p] = postponement{time.Now(), s.oldCopy}
+	if first, known := s.postponed[p]; !known || f.underway {
+		s.postponed[p] = postponement{time.Now(), s.oldCopy || first.oldCopy, f.underway}
 	} else if time.Since(first.since) > quietEmptied {
 		s.report.scanned(p, unreadable{errBeingWritten})
 	}

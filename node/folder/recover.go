@@ -69,14 +69,23 @@ func (p *pass) intend(j *job, dir *entry, w *want) error {
 
 // announce stores the intents of the jobs that are done, in one write, and has their nodes settled.
 func (p *pass) announce() error {
-	known := len(p.arriving)
+	known, unsaved := len(p.arriving), false
 	for _, j := range p.unannounced {
 		if p.model.soil(j.node); j.err == nil && j.intent != nil {
 			j.announced, p.arriving = true, append(p.arriving, j)
+			unsaved = unsaved || p.index.unsaved[j.intent.Dir] != nil
 		}
 	}
 	if p.unannounced = nil; len(p.arriving) == known {
 		return nil
+	}
+	if unsaved { // an intent is of no use without its directory
+		if err := p.flush(); err != nil {
+			return err
+		}
+		if err := p.saveIndex(); err != nil {
+			return err
+		}
 	}
 	arrivals := make([]arrival, len(p.arriving))
 	for i, j := range p.arriving {

@@ -98,6 +98,7 @@ func (m *mirror) scan() error {
 		m.rescanAt = next
 	}
 	maps.DeleteFunc(m.postponed, func(p string, _ postponement) bool { _, due := m.due[p]; return !due })
+	m.long.keepOnly(m.postponed)
 	return s.recordDeletions(now)
 }
 
@@ -156,14 +157,24 @@ func (s *scan) lookAtSlot(at slot) {
 		return
 	}
 	stat, err := d.Look(at.name)
-	if twin := s.index.byID[stat.ID]; twin != nil && twin.parent == at.dir && twin.Name != at.name && alike(twin.Name, at.name) {
-		s.enqueue(at.dir) // only a listing tells the spelling on a file system that ignores it
+	if stat.Kind != disk.Absent && s.maybeMisspelt(at, stat) {
+		s.enqueue(at.dir) // only a listing tells
 		return
 	}
 	s.seen[at] = true
 	if dir := s.examine(at, stat, err); dir != nil {
 		s.enqueue(dir)
 	}
+}
+
+// maybeMisspelt reports whether what was found at a slot may really have another name there.
+func (s *scan) maybeMisspelt(at slot, stat disk.Stat) bool {
+	if e := at.dir.children[at.name]; s.folds {
+		return e == nil || e.Stat != stat && e.Stat != directoryStat(stat)
+	}
+	// One directory can ignore case by itself.
+	twin := s.index.byID[stat.ID]
+	return twin != nil && twin.parent == at.dir && twin.Name != at.name && alike(twin.Name, at.name)
 }
 
 func (s *scan) enqueue(dir *entry) {
@@ -292,7 +303,7 @@ func directoryStat(stat disk.Stat) disk.Stat {
 func (s *scan) directory(at slot, e *entry, stat disk.Stat) *entry {
 	known := s.index.byID[stat.ID]
 	switch {
-	case known != nil && known != e && known.isDir() && !at.dir.within(known) && s.left(known):
+	case known != nil && known != e && known.isDir() && !at.dir.within(known) && s.isDirectory(known, at, e) && s.left(known):
 		s.displace(e)
 		e = known
 		s.watcher.forget(e)
@@ -320,6 +331,12 @@ func (s *scan) directory(at slot, e *entry, stat disk.Stat) *entry {
 	}
 	delete(s.missing, e)
 	return e
+}
+
+// isDirectory reports whether a directory with known's inode is known. Without
+// birth times, a file system may hand out its numbers afresh at each mount.
+func (s *scan) isDirectory(known *entry, at slot, occupant *entry) bool {
+	return known.Stat.ID.Birth != 0 || occupant == nil && (len(known.children) == 0 || s.holdsAny(at, known))
 }
 
 // holdsAny reports whether the directory at a slot has any name that e had.

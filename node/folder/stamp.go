@@ -3,6 +3,7 @@ package folder
 import (
 	"context"
 	"errors"
+	"time"
 
 	ds "github.com/ipfs/go-datastore"
 
@@ -16,6 +17,9 @@ type stamp struct {
 	Marker marker       `cbor:"0,keyasint"`
 	State  disk.ID      `cbor:"1,keyasint"` // of StateDir, which a copy of the folder does not share
 	Rules  space.Digest `cbor:"2,keyasint"` // of the ignore patterns
+	// Marked is when the marker was written, by the file system. It stands in for State
+	// where inodes have no birth times, and may be numbered afresh at each mount.
+	Marked int64 `cbor:"3,keyasint"`
 }
 
 var (
@@ -49,7 +53,19 @@ func (m *mirror) readStamp() (fits bool, err error) {
 	}
 	m.stamp.Rules = old.Rules
 	now := m.stamp.Marker
-	return old.Marker.Copy == now.Copy && old.Marker.Turn <= now.Turn && old.State == m.stamp.State, errors.Join(err, stateErr)
+	same := old.State == m.stamp.State || state.ID.Birth == 0 && old.Marked == m.marked()
+	return old.Marker.Copy == now.Copy && old.Marker.Turn <= now.Turn && same, errors.Join(err, stateErr)
+}
+
+// marked is in the two seconds that FAT keeps. It is 0 if the marker cannot be read.
+func (m *mirror) marked() int64 {
+	dir, err := m.root.OpenDir(StateDir)
+	if err != nil {
+		return 0
+	}
+	defer dir.Close()
+	stat, _ := dir.Look(markerFile)
+	return stat.Changed / int64(2*time.Second)
 }
 
 // turn marks the directory as newer than any backup so far. The marker goes first,
@@ -62,5 +78,6 @@ func (m *mirror) turn() (err error) {
 	if next.Turn++; next.write(m.Path) == nil { // a full disk is no reason to stop
 		m.stamp.Marker = next
 	}
+	m.stamp.Marked = m.marked()
 	return put(m, stampKey, m.stamp)
 }

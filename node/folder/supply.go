@@ -22,16 +22,29 @@ type supply struct {
 // withSupply runs use until it needs nothing that the peers have not been asked
 // for. use must change nothing while s.pending.
 func (f *Folder) withSupply(ctx context.Context, thorough bool, use func(*mirror, *supply) error) error {
-	s := &supply{thorough: thorough, known: map[space.Digest]bool{}}
-	for {
+	return (&supply{thorough: thorough}).run(ctx, f.config.Space, func(s *supply) error {
+		return f.await(ctx, func(m *mirror) (bool, error) { return true, use(m, s) })
+	})
+}
+
+func (s *supply) run(ctx context.Context, from Space, use func(*supply) error) error {
+	for s.known = map[space.Digest]bool{}; ; {
 		s.unknown = map[space.Digest]bool{}
-		err := f.await(ctx, func(m *mirror) (bool, error) { return true, use(m, s) })
-		if err != nil || !s.pending() {
+		if err := use(s); err != nil || !s.pending() {
 			return err
 		}
-		if err := s.ask(ctx, f.config.Space); err != nil {
+		if err := s.ask(ctx, from); err != nil {
 			return err
 		}
+	}
+}
+
+// need notes the blocks that a step lacked, if that is how it failed.
+func (s *supply) need(err error) {
+	var absent absentBlocks
+	errors.As(err, &absent)
+	for _, d := range absent {
+		s.remote(d, true)
 	}
 }
 
@@ -68,11 +81,7 @@ func (s *supply) has(m *mirror, v *version) bool {
 		return true
 	}
 	chunks, err := c.chunks(m.Space)
-	var lists absentBlocks
-	errors.As(err, &lists)
-	for _, d := range lists {
-		s.remote(d, true)
-	}
+	s.need(err)
 	held := err == nil
 	for _, c := range chunks {
 		if stored && m.Space.HasBlock(c.Digest) || !stored && len(m.index.chunks[c.Digest]) > 0 {

@@ -48,6 +48,11 @@ func (m *mirror) scanned(patience time.Time) bool {
 		m.wakeBy(patience)
 		return false
 	}
+	for _, p := range m.postponed {
+		if p.underway {
+			return false
+		}
+	}
 	return !m.joining && !m.rescan && len(m.missing) == 0
 }
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/ipfs/go-cid"
@@ -47,11 +48,25 @@ func (s *Space) PutBlocks(list []Block) error {
 			return fmt.Errorf("block %v of %d bytes is %w", b.Digest, len(b.Data), ErrTooLarge)
 		}
 	}
-	if err := s.disk.write(s.blockEntries(list)...); err != nil {
-		return fmt.Errorf("store blocks: %w", err)
+	buf := writeBuffers.Get().(*[]byte)
+	defer writeBuffers.Put(buf)
+	for len(list) > 0 {
+		var entries []entry
+		for *buf = (*buf)[:0]; len(list) > 0 && len(*buf) < maxWrite; list = list[1:] {
+			start := len(*buf)
+			*buf = compress(*buf, list[0].Data)
+			entries = append(entries, entry{s.disk.key(blocks, list[0].Digest[:]), (*buf)[start:]})
+		}
+		if err := s.disk.commit(entries); err != nil {
+			return fmt.Errorf("store blocks: %w", err)
+		}
 	}
 	return nil
 }
+
+// writeBuffers spare a tree from leaving its whole size behind as garbage. The
+// datastore has copied a write by the time that it returns.
+var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *Space) blockEntries(list []Block) []entry {
 	entries := make([]entry, len(list))
@@ -207,5 +222,5 @@ func (s *Space) find(t table, q repair.Query) ([]byte, bool) {
 			return data, true
 		}
 	}
-	return s.disk.read(t, q.Digest)
+	return s.disk.readInto(q.Buffer, t, q.Digest)
 }

@@ -2,9 +2,9 @@ package space
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/klauspost/compress/s2"
-	pool "github.com/libp2p/go-buffer-pool"
 )
 
 // A stored block starts with a tag that says how the rest is encoded. Its digest
@@ -16,17 +16,18 @@ const (
 
 var errBadEncoding = errors.New("a stored block cannot be expanded")
 
-// compress encodes a block for the disk, in whichever way is shorter.
-func compress(data []byte) []byte {
-	scratch := pool.Get(s2.MaxEncodedLen(len(data)))
-	defer pool.Put(scratch)
-	if packed := s2.Encode(scratch, data); len(packed) < len(data) {
-		return append([]byte{tagS2}, packed...)
+// compress appends a block's encoding for the disk to buf, in whichever way is shorter.
+func compress(buf, data []byte) []byte {
+	buf = slices.Grow(buf, 1+s2.MaxEncodedLen(len(data)))
+	start := len(buf) + 1
+	if packed := s2.Encode(buf[start:cap(buf)], data); len(packed) < len(data) {
+		return append(buf, tagS2)[:start+len(packed)]
 	}
-	return append([]byte{tagPlain}, data...)
+	return append(append(buf, tagPlain), data...)
 }
 
-func expand(stored []byte) ([]byte, error) {
+// expand decodes a stored block, into buf if that has room.
+func expand(buf, stored []byte) ([]byte, error) {
 	if len(stored) == 0 {
 		return nil, errBadEncoding
 	}
@@ -35,7 +36,7 @@ func expand(stored []byte) ([]byte, error) {
 		return data, nil
 	case tagS2:
 		if size, err := s2.DecodedLen(data); err == nil && size <= MaxBlock {
-			return s2.Decode(nil, data)
+			return s2.Decode(buf[:cap(buf)], data)
 		}
 	}
 	return nil, errBadEncoding

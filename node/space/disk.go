@@ -54,7 +54,7 @@ type entry struct {
 
 func (d disk) entry(t table, name, value []byte) entry {
 	if t == blocks && value != nil {
-		value = compress(value)
+		value = compress(nil, value)
 	}
 	return entry{d.key(t, name), value}
 }
@@ -110,10 +110,13 @@ func (d disk) commit(entries []entry) error {
 }
 
 // read returns the object that a digest names, if it is there and whole.
-func (d disk) read(t table, digest [32]byte) ([]byte, bool) {
+func (d disk) read(t table, digest [32]byte) ([]byte, bool) { return d.readInto(nil, t, digest) }
+
+// readInto is read for a caller that has memory to spare it.
+func (d disk) readInto(buf []byte, t table, digest [32]byte) ([]byte, bool) {
 	data, err := d.data.Get(context.Background(), d.key(t, digest[:]))
 	if err == nil && t == blocks {
-		data, err = expand(data)
+		data, err = expand(buf, data)
 	}
 	return data, err == nil && names(t, digest, data)
 }

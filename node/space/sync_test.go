@@ -300,15 +300,15 @@ func TestStoredBlocksRoundTripAndTextShrinks(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		piece, times := rapid.SliceOf(rapid.Byte()).Draw(t, "piece"), rapid.IntRange(0, 200).Draw(t, "times")
 		data := slices.Repeat(piece, times)
-		stored := compress(data)
-		if got, err := expand(stored); err != nil || !slices.Equal(got, data) {
+		stored := compress(nil, data)
+		if got, err := expand(nil, stored); err != nil || !slices.Equal(got, data) {
 			t.Fatalf("expanded %d bytes of %d: %v", len(got), len(data), err)
 		}
 		if len(stored) > len(data)+1 || times > 100 && len(piece) > 0 && len(stored) > len(data)/2 {
 			t.Fatalf("%d bytes are stored as %d", len(data), len(stored))
 		}
 	})
-	if _, err := expand(compress(make([]byte, MaxBlock+1))); err == nil {
+	if _, err := expand(nil, compress(nil, make([]byte, MaxBlock+1))); err == nil {
 		t.Fatal("expanded more than a block can hold")
 	}
 }

@@ -66,8 +66,9 @@ func Open(dir string) (*DB, error) {
 	opts.LevelOneSize = 16 * memtableSize
 	opts.ValueThreshold = inlineValueSize
 	opts.ValueLogFileSize = valueLogSize
-	// Mapped files count as resident memory.
-	opts.TableLoadingMode = options.FileIO
+	// Mapped files count as resident memory. The tables hold little but keys, and
+	// reading one in any other way allocates a block of it for each lookup.
+	opts.TableLoadingMode = options.MemoryMap
 	opts.ValueLogLoadingMode = options.FileIO
 	engine, err := badger.NewDatastore(path, &opts)
 	if err != nil {
