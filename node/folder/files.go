@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -277,6 +276,11 @@ func (p *pass) chmod(e *entry, exec bool) error {
 
 // removeHusks removes the directories that show nothing any more, from the bottom up.
 func (p *pass) removeHusks() {
+	for dir := range p.touched { // one that could not go before may have been emptied since
+		if len(dir.children) == 0 && !dir.lifted() && !dir.shown() {
+			p.husks[dir] = struct{}{}
+		}
+	}
 	for dir := range p.husks {
 		for e := dir; e != nil && p.removeHusk(e); e = e.parent {
 			p.trimDirs()
@@ -289,7 +293,7 @@ func (p *pass) removeHusk(e *entry) bool {
 		return false
 	}
 	delete(p.husks, e)
-	if slices.ContainsFunc(e.nodes(), func(n *node) bool { return n.shown }) {
+	if e.shown() {
 		return false
 	}
 	err := p.rmdir(e)

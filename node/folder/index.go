@@ -110,6 +110,10 @@ func (e *entry) nodes() []*node {
 	return nodes
 }
 
+func (e *entry) shown() bool {
+	return slices.ContainsFunc(e.Views, func(v view) bool { return v.node.shown })
+}
+
 // named lists the nodes, deleted or not, that the ops put under a name in this directory.
 func (e *entry) named(name string) (nodes []*node) {
 	for _, v := range e.Views {
