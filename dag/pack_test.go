@@ -156,6 +156,21 @@ func TestPackSinceHoldsOnlyWhatIsLacking(t *testing.T) {
 	})
 }
 
+func TestPackOpsHoldsExactlyThoseOps(t *testing.T) {
+	forSeeds(t, 20, func(w *world) {
+		w.run(40, 0, typing(4), erasing(3), reorder, mark)
+		whole := w.replicas[0].Seq(rootOrigin)
+		all, part := slices.Collect(whole.OpsSince(nil)), NewStore()
+		n := w.IntN(len(all)) + 1
+		mustApply(w.t, part, whole.PackOps(all[:n]))
+		for i, id := range all {
+			if held := part.Seq(rootOrigin).Has(id); held != (i < n) {
+				w.t.Fatalf("of %d ops packed, op %d is held: %v", n, i, held)
+			}
+		}
+	})
+}
+
 // Packs arrive here between local edits, which the worlds above take at once.
 func TestTakeLocalHoldsEachLocalOpOnce(t *testing.T) {
 	forSeeds(t, 50, func(w *world) {
