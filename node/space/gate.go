@@ -167,7 +167,15 @@ func (l *link) authorise(challenge []byte) error {
 	ctx, cancel := context.WithTimeout(l.ctx, permitWait)
 	defer cancel()
 	s := l.space
+	select {
+	case s.authorising <- struct{}{}:
+	case <-time.After(permitWait / 2): // Too little of the challenge's life would be left.
+		return l.send(message{Answer: &answer{To: Sum(challenge)}})
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	authorisation, err := s.client.Authorise(ctx, challenge, l.device, wire.ReadAccess(s.id))
+	<-s.authorising
 	if err != nil {
 		// The fault may be the challenge's, so only a call of our own can tell.
 		s.log.Debug("cannot get a permit", "peer", l.device, "err", err)

@@ -75,6 +75,9 @@ const (
 	renewAfter = 1500 * time.Millisecond
 	// A peer gets its challenges answered permitRate times a second.
 	permitRate, permitBurst = 4, 16
+	// maxAuthorising bounds the permits that a device asks for at once, so that a committee
+	// which falls behind is not asked for one by every link. A fetch has as many sources.
+	maxAuthorising = 4
 
 	// Hints from peers cause at most refreshRate certified reads a second.
 	refreshRate, refreshBurst = 2, 8

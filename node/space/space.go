@@ -83,6 +83,8 @@ type Space struct {
 
 	// refreshing is held, as a semaphore, through a read of the roster.
 	refreshing chan struct{}
+	// authorising holds one for each permit that the committee is being asked for.
+	authorising chan struct{}
 	// saving orders the writes of feeds' and contacts' records.
 	saving sync.Mutex
 
@@ -122,11 +124,11 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		id: cfg.ID, self: cfg.Client.Key(), client: cfg.Client, exchange: x,
 		disk:       newDisk(cfg.Data, cfg.ID),
 		log:        x.log.With("space", cfg.ID.String()[:8]),
-		refreshing: make(chan struct{}, 1),
-		changed:    make(chan struct{}),
-		feeds:      map[wire.Key]*feed{},
-		links:      map[wire.Key]*link{},
-		roster:     roster{contacts: map[wire.Key]*contact{}},
+		refreshing: make(chan struct{}, 1), authorising: make(chan struct{}, maxAuthorising),
+		changed: make(chan struct{}),
+		feeds:   map[wire.Key]*feed{},
+		links:   map[wire.Key]*link{},
+		roster:  roster{contacts: map[wire.Key]*contact{}},
 
 		application: cfg.Application,
 		ops:         make(turn, 1),
