@@ -14,6 +14,8 @@ import (
 
 	ds "github.com/ipfs/go-datastore"
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/peer"
+	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/p2p"
@@ -149,6 +151,9 @@ func (d *device) boot() {
 		listen.Listen = nil
 	}
 	d.host = must(p2p.NewHost(d.signer.PrivateKey(), listen))
+	if d.hidden {
+		d.host = unrelayed{d.host}
+	}
 	cfg := client.Config{Signer: d.signer, Token: d.w.token, Dir: filepath.Join(d.dir, "client"), Host: d.host}
 	if d.line != nil {
 		cfg.Ingress = d.line
@@ -160,6 +165,17 @@ func (d *device) boot() {
 		log = slog.New(slog.NewTextHandler(d.w.t.Output(), &slog.HandlerOptions{Level: slog.LevelDebug})).With("device", d.name)
 	}
 	d.x = must(NewExchange(d.host, log))
+}
+
+// An unrelayed host dials no circuit, so that two hidden devices cannot meet.
+type unrelayed struct{ host.Host }
+
+func (h unrelayed) Connect(ctx context.Context, to peer.AddrInfo) error {
+	to.Addrs = slices.DeleteFunc(slices.Clone(to.Addrs), func(a ma.Multiaddr) bool {
+		_, err := a.ValueForProtocol(ma.P_CIRCUIT)
+		return err == nil
+	})
+	return h.Host.Connect(ctx, to)
 }
 
 func (d *device) open(id wire.SpaceID) *Space {
