@@ -29,8 +29,8 @@ type gate struct {
 	used   bool
 	aging  bool          // past half of its life
 	tried  chan struct{} // closed and replaced after each attempt to get one
-	// waiting is since when a request has had no live permit, and stalled whether the last one was in use.
-	waiting time.Time
+	// A transfer has stalled if a request finds no permit soon after the last was served. It is only logged.
+	served  time.Time
 	stalled bool
 }
 
@@ -70,8 +70,10 @@ func (g *gate) await(ctx context.Context) error {
 func (g *gate) use() (live bool, tried <-chan struct{}) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if live = g.live(); !live && g.waiting.IsZero() {
-		g.waiting, g.stalled = time.Now(), g.used && g.permit != nil
+	if live = g.live(); live {
+		g.served = time.Now()
+	} else if time.Since(g.served) < renewAfter {
+		g.stalled = true
 	}
 	if g.used = true; !live || g.aging {
 		g.demand.ring()
@@ -112,16 +114,16 @@ func (g *gate) run() {
 			continue
 		}
 
+		// A permit's life runs from its evaluation, which on a long path is well before it is here.
+		asked := time.Now()
 		permit, err := g.link.challenge(g.ask)
 		g.mu.Lock()
-		if !g.waiting.IsZero() {
-			g.link.space.log.Debug("a peer waited for a permit", "peer", g.link.device, "for", time.Since(g.waiting), "stalled", g.stalled)
-			g.waiting = time.Time{}
-		}
-		if err == nil {
-			g.permit, g.used, g.aging, halfway = permit, false, false, time.After(renewAfter)
+		if log := g.link.space.log; err == nil {
+			log.Debug("a peer showed a permit", "peer", g.link.device, "took", time.Since(asked), "stalled", g.stalled)
+			g.permit, g.used, g.aging, g.stalled = permit, false, false, false
+			halfway = time.After(renewAfter - time.Since(asked))
 		} else {
-			g.link.space.log.Debug("no permit", "peer", g.link.device, "err", err)
+			log.Debug("no permit", "peer", g.link.device, "err", err)
 		}
 		close(g.tried)
 		g.tried = make(chan struct{})

@@ -66,11 +66,7 @@ func folderGroup(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	source, err := rig.GoSource(ctx)
-	if err != nil {
-		return err
-	}
-	copyTree := func(dir string) error { return os.CopyFS(dir, os.DirFS(cmp.Or(b.tree, source))) }
+	copyTree := b.treeCopier(ctx)
 
 	for _, w := range []workload{
 		{metrics: []metric{folderTree, folderMemory, folderMemorySharer, folderRename, folderRenameBytes}, pairs: b.runs, fill: copyTree, measure: b.treeRows},
@@ -95,6 +91,17 @@ func folderGroup(ctx context.Context, b *bench) error {
 		}
 	}
 	return nil
+}
+
+// treeCopier fills a folder with the tree that was asked for, or Go's source.
+func (b *bench) treeCopier(ctx context.Context) func(dir string) error {
+	return func(dir string) error {
+		source, err := rig.GoSource(ctx)
+		if err != nil {
+			return err
+		}
+		return os.CopyFS(dir, os.DirFS(cmp.Or(b.tree, source)))
+	}
 }
 
 func folderContenders(ctx context.Context, b *bench) ([]contender, error) {

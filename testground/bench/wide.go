@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -55,11 +54,7 @@ func wideGroup(ctx context.Context, b *bench) error {
 	if w.binary, err = rig.Build(ctx, b.scratch); err != nil {
 		return err
 	}
-	source, err := rig.GoSource(ctx)
-	if err != nil {
-		return err
-	}
-	copyTree := func(dir string) error { return os.CopyFS(dir, os.DirFS(cmp.Or(b.tree, source))) }
+	copyTree := b.treeCopier(ctx)
 	operated := []contender{w.operated(contenders[0])}
 
 	for _, row := range []struct {
@@ -104,7 +99,7 @@ func (w *wide) run(ctx context.Context, load workload, c contender, lossy bool) 
 }
 
 // operated is Copse with a committee of four operators, which is running before the clock starts.
-// The sharer's daemon logs each wait for a permit.
+// The sharer's daemon logs each permit, and whether a transfer stalled for it.
 func (w *wide) operated(embedded contender) contender {
 	return contender{copse, func(ctx context.Context, dirs [2]deviceDirs, tuned bool) (devices [2]syncer, share func(context.Context) error, err error) {
 		if devices, share, err = embedded.devices(ctx, dirs, tuned); err != nil {
@@ -203,16 +198,12 @@ func (w *wide) treeRow(m metric) func(context.Context, *pair) error {
 		if m != wideTreeOperated {
 			return nil
 		}
-		// A transfer starts with one wait. Any other is a stall.
 		log := p.daemons[sharer].Stderr()
-		for line := range strings.Lines(log) {
-			if strings.Contains(line, "stalled=") {
-				fmt.Fprint(os.Stderr, line)
-			}
+		permits := strings.Count(log, "stalled=")
+		if permits == 0 {
+			return errors.New("the sharer's log shows no permit")
 		}
-		if !strings.Contains(log, "a peer waited for a permit") {
-			return errors.New("the sharer's log shows no wait for a permit, not even the first")
-		}
+		fmt.Fprintf(os.Stderr, "%s: of %d permits\n", wideStalls.row, permits)
 		w.record(wideStalls, copse, float64(strings.Count(log, "stalled=true")))
 		return nil
 	}
