@@ -150,10 +150,7 @@ func (d *device) boot() {
 	if d.hidden {
 		listen.Listen = nil
 	}
-	d.host = must(p2p.NewHost(d.signer.PrivateKey(), listen))
-	if d.hidden {
-		d.host = unrelayed{d.host}
-	}
+	d.host = unrelayed{must(p2p.NewHost(d.signer.PrivateKey(), listen))}
 	cfg := client.Config{Signer: d.signer, Token: d.w.token, Dir: filepath.Join(d.dir, "client"), Host: d.host}
 	if d.line != nil {
 		cfg.Ingress = d.line
@@ -167,7 +164,8 @@ func (d *device) boot() {
 	d.x = must(NewExchange(d.host, log))
 }
 
-// An unrelayed host dials no circuit, so that two hidden devices cannot meet.
+// An unrelayed host dials no circuit, so that nobody reaches a hidden device, and no test's stream
+// is on a circuit when a direct connection replaces it.
 type unrelayed struct{ host.Host }
 
 func (h unrelayed) Connect(ctx context.Context, to peer.AddrInfo) error {
