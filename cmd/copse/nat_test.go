@@ -89,32 +89,37 @@ func TestRootFiftyDevicesBehindOneAddress(t *testing.T) {
 	ana.share()
 	nat := n.must(n.NAT(rig.Cone))
 	var office []*device
-	var tickets []string
+	// They join before any runs, or each would read the members again for each that follows.
 	for i := range 50 {
-		office, tickets = append(office, n.behind(nat, fmt.Sprint("desk ", i))), append(tickets, ana.invite())
+		d := n.behind(nat, fmt.Sprint("desk ", i))
+		d.must("join", ana.invite(), d.dir, "--name", d.name, "--no-run")
+		office = append(office, d)
 	}
 	for i, d := range office {
-		d.join(tickets[i])
-	}
-	for _, d := range office {
-		d.receives(files{"a": "1"})
+		d.start()
+		ana.awaitLinks(nat, i+1)
 	}
 	ana.tells("to fifty devices", office...)
 
 	// Now all fifty dial at the same moment.
 	ana.kill()
 	ana.start()
-	check(t, rig.Until(patient(t), time.Second, func() error {
-		from := slices.DeleteFunc(ana.folder().Links, func(l linkJSON) bool { return !strings.Contains(l.Address, "/"+nat.IP.String()+"/") })
-		if len(from) != len(office) {
-			return fmt.Errorf("%d devices are linked from the one address", len(from))
-		}
-		return nil
-	}))
+	ana.awaitLinks(nat, len(office))
 	office[0].tells("from one of fifty", append(office[1:], ana)...)
 	for _, d := range office {
 		d.kill()
 	}
+}
+
+func (d *device) awaitLinks(from *rig.Host, want int) {
+	d.t.Helper()
+	check(d.t, rig.Until(patient(d.t), 100*time.Millisecond, func() error {
+		links := slices.DeleteFunc(d.folder().Links, func(l linkJSON) bool { return !strings.Contains(l.Address, "/"+from.IP.String()+"/") })
+		if len(links) != want {
+			return fmt.Errorf("%d devices are linked from %v, want %d", len(links), from.IP, want)
+		}
+		return nil
+	}))
 }
 
 func TestRootPortMapLetsOthersReachAFounderBehindNAT(t *testing.T) {

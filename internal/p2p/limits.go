@@ -49,7 +49,7 @@ const (
 	// keepAlive is how long a silent connection goes unprobed.
 	keepAlive = 15 * time.Second
 	// probeTimeout is how long a connection that is in doubt has to show any sign of life.
-	probeTimeout = 3 * time.Second
+	probeTimeout = 4 * time.Second
 
 	// A dial turns to QUIC after quicDelay and to a relay after relayDelay, or once all else has failed.
 	quicDelay  = 500 * time.Millisecond

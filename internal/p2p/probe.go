@@ -20,9 +20,10 @@ import (
 const probeProtocol protocol.ID = "/copse/probe"
 
 // Doubt has a host of NewHost's close a connection unless it soon shows a sign of life. If it
-// shows none the machine may be on another network, so the others are probed too.
+// shows none the machine may be on another network, so the others are probed too. Loopback
+// cannot lose its path, and is silent only on a machine that is overloaded.
 func Doubt(h host.Host, conn network.Conn) {
-	if own, ok := h.(*Host); ok {
+	if own, ok := h.(*Host); ok && !IP(conn.RemoteMultiaddr()).IsLoopback() {
 		own.spawn(func() {
 			if own.probe(conn) {
 				own.probeAll(own.Network().Conns())
