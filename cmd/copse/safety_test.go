@@ -80,7 +80,7 @@ func TestADeviceHasOneConflictCopy(t *testing.T) {
 			}
 		}, ana, ben)
 	}
-	ana.holds(files{"text": "ana!\n\nana!\n", "text.conflict-ben": "ana!\n\nben!\n", "binary": "\x00ana1", "binary.conflict-ben": "\x00ben1"})
+	ana.holds(files{"text": "ana!\n\nana!\n", "text.conflict-ben": "ben!\n\nben!\n", "binary": "\x00ana1", "binary.conflict-ben": "\x00ben1"})
 }
 
 func TestSavesDuringAConflictAreTakenAsTheyAre(t *testing.T) {
@@ -95,6 +95,12 @@ func TestSavesDuringAConflictAreTakenAsTheyAre(t *testing.T) {
 		meet(ben, ana)
 		ana.holds(files{"f": "x = 3\n" + rest, "f.conflict-ana": "x = 2\n" + rest})
 		ana.lists("text f")
+	}
+	// Nor does the loser's save settle it.
+	for _, rest := range []string{"\n\nend\nby ana\n", "\n\nend\n"} {
+		ana.write(files{"f": "x = 3" + rest})
+		meet(ana, ben)
+		ben.lists("text f")
 	}
 	ben.write(files{"f.conflict-ana": "x = 2\n\nfin\n"})
 	meet(ben, ana)

@@ -171,14 +171,16 @@ func TestSyncNeedsNoDaemonButAQuorum(t *testing.T) {
 	ana.holds(files{"a": "1", "b": "2"})
 }
 
-func TestAFileRenamedAndSavedAnewWhileStoppedIsNotDoubled(t *testing.T) {
+func TestANewFileOutlivesTheDeletionOfItsLookalike(t *testing.T) {
 	t.Parallel()
-	ana, ben := pair(t, files{"draft": "the first line\n\nthe last line\n"})
+	ana, ben := pair(t, files{"old/LICENSE": "free\n", "old/__init__.py": "", "logo": "\x001"})
 	apart(func() {
-		// With a new name, a new inode and new bytes, only its text tells what it was.
-		ben.write(files{"paper": "the opening line\n\nthe last line\n"})
-		ben.remove("draft")
-		ana.write(files{"draft": "the first line\n\nthe closing line\n"})
+		ana.write(files{"new/LICENSE": "free\n", "new/__init__.py": "", "art/logo": "\x001"})
+		ana.remove("old")
+		ana.remove("logo")
+		ben.remove("old")
+		ben.write(files{"logo": "\x002"})
 	}, ana, ben)
-	ana.holds(files{"paper": "the opening line\n\nthe closing line\n"})
+	ben.holds(files{"new/LICENSE": "free\n", "new/__init__.py": "", "art/logo": "\x002"})
+	ben.lists("delete new/LICENSE")
 }

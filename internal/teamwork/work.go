@@ -94,7 +94,6 @@ func (u *turn) create(name string) {
 
 func (u *turn) edit(name string) {
 	lines := slices.Collect(strings.Lines(u.texts[name]))
-	u.maySettle(name, u.texts[name])
 	at, word, renaming := 1+u.IntN(len(lines)), u.newWord(), u.file(u.texts[name]).renewed
 	if at < len(lines) && u.IntN(2) == 0 {
 		old := strings.TrimSpace(lines[at])
@@ -107,7 +106,7 @@ func (u *turn) edit(name string) {
 }
 
 func (u *turn) save(name, text string, renaming bool) {
-	u.maySettle(name, text) // even a new file may take the name of one just deleted
+	u.maySettle(name, text)
 	u.note("save", name, "as", strings.Join(strings.Fields(strings.ReplaceAll(text, "\x00", "(binary)")), " "))
 	written := name
 	if u.Saved = name; renaming {
@@ -119,15 +118,25 @@ func (u *turn) save(name, text string, renaming bool) {
 }
 
 // maySettle notes that a save of a conflicted file may replace what only its copies have.
-func (u *turn) maySettle(name, text string) {
+// A text must change a word that the copy lacks, unless it has none: then it is the gap
+// that is contested. A new file may be a save of one just deleted.
+func (u *turn) maySettle(name, saved string) {
+	was := u.texts[name]
 	for other, theirs := range u.texts {
-		if strings.HasPrefix(other, name+".conflict-") {
-			for _, word := range wordPattern.FindAllString(theirs, -1) {
-				u.saved[word] = u.saved[word] && strings.Contains(text, word+"\n")
-			}
+		if !strings.HasPrefix(other, name+".conflict-") {
+			continue
+		}
+		ours := slices.DeleteFunc(wordPattern.FindAllString(was, -1), func(word string) bool { return has(theirs, word) })
+		if len(ours) > 0 && !strings.Contains(was+theirs, "\x00") && !slices.ContainsFunc(ours, func(word string) bool { return !has(saved, word) }) {
+			continue
+		}
+		for _, word := range wordPattern.FindAllString(theirs, -1) {
+			u.saved[word] = u.saved[word] && (has(was, word) || has(saved, word))
 		}
 	}
 }
+
+func has(text, word string) bool { return strings.Contains(text, word+"\n") }
 
 // moveFile leaves out two moves that mean something else. A conflict copy under
 // another name is a second file by its user's wish, and a device's new file that

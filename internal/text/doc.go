@@ -81,6 +81,17 @@ func (d *Doc) Save(text string, over *Doc) ([]byte, error) {
 	return edit, nil
 }
 
+// Within reports whether each character that d shows is shown by one of the others.
+func (d *Doc) Within(others ...*Doc) bool {
+	lacking := d.chars().set()
+	for _, other := range others {
+		for _, one := range other.chars() {
+			delete(lacking, one.id)
+		}
+	}
+	return len(lacking) == 0
+}
+
 // edits packs all that the Doc has beyond its base.
 func (d *Doc) edits() []byte { return d.seq.PackSince(d.root) }
 

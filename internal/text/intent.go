@@ -2,6 +2,7 @@ package text
 
 import (
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -19,27 +20,36 @@ func Undoes(saved, current, earlier string) bool {
 	return undone > 0 && (undone == len(back) || size(diff(earlier, saved)) < size(made))
 }
 
-// Decides reports whether saved changes every passage in which current differs from rival.
+// Decides reports whether saved changes every passage in which current differs from
+// rival. Typing beside one does not, nor does a change of spacing or line ends.
 func Decides(saved, current, rival string) bool {
-	made := diff(current, saved)
+	runes := []rune(current)
+	made := slices.DeleteFunc(diff(current, saved), func(s splice) bool {
+		return slices.Equal(strings.Fields(string(runes[s.start:s.end])), strings.Fields(s.text))
+	})
 	for _, contested := range diff(current, rival) {
-		for len(made) > 0 && made[0].end < contested.start {
+		// Where only the rival has something, the passage is the point between two characters.
+		start, end := contested.start, contested.end
+		if start == end {
+			start, end = start-1, end+1
+		}
+		for len(made) > 0 && made[0].end <= start {
 			made = made[1:]
 		}
-		if len(made) == 0 || made[0].start > contested.end {
+		if len(made) == 0 || made[0].start >= end {
 			return false
 		}
 	}
 	return true
 }
 
-// Resembles reports whether two texts have most of the shorter one in common.
+// Resembles reports whether two texts have most of the longer one in common.
 func Resembles(a, b string) bool {
 	kept := utf8.RuneCountInString(a)
 	for _, s := range diff(a, b) {
 		kept -= s.end - s.start
 	}
-	return 2*kept > min(utf8.RuneCountInString(a), utf8.RuneCountInString(b))
+	return 2*kept > max(utf8.RuneCountInString(a), utf8.RuneCountInString(b))
 }
 
 func byStart(a, b splice) int { return a.start - b.start }

@@ -180,8 +180,21 @@ func (s *scan) writerWouldMove(e *entry, to slot) bool {
 		n := v.node
 		return !slices.ContainsFunc(s.placesSince(v), func(at spot) bool {
 			contested := len(n.heads) > 1 || len(n.entries) > 1 || len(to.dir.named(at.name)) > 1
-			return to.dir.view(at.parent) != nil && (at.name == to.name || contested && at.name == plainName(to.name))
+			return to.dir.view(at.parent) != nil && (at.name == to.name || contested && s.namesCopy(v, at.name, to.name))
 		})
+	})
+}
+
+// namesCopy reports whether the writer could give a name to a view of a file that has lost the plain one.
+func (m *mirror) namesCopy(v view, plain, name string) bool {
+	return plainName(name) == plainName(plain) && slices.ContainsFunc(append(m.readHeads(v.node, v.Heads), v.node.heads...), func(h head) bool {
+		side := h.parse()
+		for attempt := 1; side != nil && attempt <= maxMerged; attempt++ {
+			if conflictName(plain, side.Device, attempt) == name {
+				return true
+			}
+		}
+		return false
 	})
 }
 

@@ -59,8 +59,14 @@ func (s *scan) confirmGone(e *entry) bool {
 		stat, err = d.Look(e.Name)
 	}
 	if err == nil && stat.Kind != disk.Absent && s.folds {
-		var names []string
-		if names, err = d.Names(); !slices.Contains(names, e.Name) {
+		names := s.spellings[e.parent]
+		if names == nil {
+			if names, err = d.Names(); err == nil {
+				slices.Sort(names)
+				s.spellings[e.parent] = names
+			}
+		}
+		if _, there := slices.BinarySearch(names, e.Name); !there {
 			stat = disk.Stat{}
 		}
 	}
@@ -98,7 +104,7 @@ func (s *scan) delete(g *gestures, e *entry) {
 
 // surplus reports whether other files are enough to show n as it is now.
 func (m *mirror) surplus(n *node, e *entry, others []*entry) bool {
-	faces, err := m.currentFaces(n)
+	faces, err := m.faces(n, n.heads)
 	return n.deleted() || err == nil && len(faces) <= len(others) && !slices.ContainsFunc(faces, func(f face) bool {
 		holds := func(e *entry) bool { return e.Content.equal(f.Content) }
 		return holds(e) && !slices.ContainsFunc(others, holds)

@@ -2,7 +2,7 @@ package folder
 
 import (
 	"cmp"
-	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -17,9 +17,7 @@ type face struct {
 	heads   []dag.ID  // all that it stands for
 	from    []dag.ID  // the versions whose merge is its text
 	merged  *text.Doc // unless it is the text of one version
-	// blended is set on the sides of a text conflict, which differ only where they clash.
-	blended bool
-	borrows bool // it shows edits that its own versions lack
+	borrows bool      // it shows edits that its own versions lack
 }
 
 // view describes the file that shows f, which is one of the faces of some heads of n.
@@ -30,9 +28,10 @@ func (f face) view(n *node, among []dag.ID) view {
 	return view{node: n, Origin: n.origin, Heads: f.heads, Places: n.places, Among: among}
 }
 
-// A merge is kept from when it is made until it is on disk.
+// A merge is kept from when it is made until it is on disk. The last conflict's is kept
+// longer, since its user's saves need it.
 type merge struct {
-	heads []dag.ID
+	heads []head
 	faces []face
 }
 
@@ -52,31 +51,43 @@ func (f face) equal(other face) bool {
 	return f.Form.kind() == other.Form.kind() && f.Content.equal(other.Content)
 }
 
-// currentFaces is faces at n's heads, without merging again what is known.
-func (m *mirror) currentFaces(n *node) ([]face, error) {
-	if len(n.heads) == 1 {
-		return m.faces(n, n.heads)
+// faces is group, without merging again what is known. The caller must not change the result.
+func (m *mirror) faces(n *node, heads []head) ([]face, error) {
+	if len(heads) < 2 {
+		return m.group(n, heads)
 	}
-	heads := n.headIDs()
-	if known, ok := m.merges[n]; ok && slices.Equal(known.heads, heads) {
+	if len(heads) > maxSides {
+		return nil, errCrowded
+	}
+	if known := m.merges[n]; slices.Equal(known.heads, heads) {
 		return known.faces, nil
 	}
-	faces, err := m.faces(n, n.heads)
-	if err == nil {
-		m.merges[n] = merge{heads, faces}
+	faces, err := m.group(n, heads)
+	if err != nil {
+		return nil, err
 	}
-	return faces, err
+	if m.merges[n] = (merge{heads, faces}); len(faces) > 1 {
+		m.contested = n
+	}
+	return faces, nil
 }
 
-// faces groups concurrent versions. Deletions go with the first face, so that
-// saving it settles them.
-func (m *mirror) faces(n *node, heads []head) ([]face, error) {
+// forgetMerges drops those that nothing is waiting for.
+func (m *mirror) forgetMerges() {
+	maps.DeleteFunc(m.merges, func(n *node, _ merge) bool { return n != m.contested && m.waiting[n] == nil })
+}
+
+// group makes faces of concurrent versions. Deletions go with the first face, so that
+// saving it settles them, and so do versions that say nothing new.
+func (m *mirror) group(n *node, heads []head) ([]face, error) {
 	var singles, faces []face
 	var deletions []dag.ID
 	for _, h := range heads {
 		if h.deleted() {
 			deletions = append(deletions, h.id)
-		} else if v := h.parse(); v != nil {
+		} else if v := h.parse(); v != nil && v.Carried && m.outdated(n, h, heads) {
+			deletions = append(deletions, h.id)
+		} else if v != nil {
 			singles = append(singles, face{version: *v, heads: []dag.ID{h.id}, from: []dag.ID{h.id}})
 		}
 	}
@@ -88,10 +99,11 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 		return singles, nil
 	}
 	slices.SortFunc(singles, face.order)
+	texts := &texts{mirror: m, node: n}
 	for _, next := range singles {
 		i := slices.IndexFunc(faces, next.equal)
 		for j := 0; i < 0 && j < len(faces) && len(singles) <= maxMerged; j++ {
-			if ok, err := m.merge(n, &faces[j], next); err != nil {
+			if ok, err := texts.merge(&faces[j], next); err != nil {
 				return nil, err
 			} else if ok {
 				i = j
@@ -104,7 +116,11 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 		}
 	}
 	if len(singles) <= maxMerged && len(faces) <= maxBlended {
-		if err := m.blend(n, faces); err != nil {
+		var err error
+		if faces, err = texts.unite(faces); err == nil {
+			err = texts.blend(faces)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,82 +128,29 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 	return faces, nil
 }
 
+// outdated reports whether another version has replaced the one that a head only carries along.
+func (m *mirror) outdated(n *node, carrier head, heads []head) (outdated bool) {
+	var others []dag.ID
+	for _, h := range heads {
+		if v := h.parse(); v != nil && !v.Carried {
+			others = append(others, h.id)
+		}
+	}
+	m.view(func(store *dag.Store) {
+		kv := store.Kv(n.origin)
+		replaced, carried := ancestry(others, kv.Overwrites), carrier.id
+		for over := kv.Overwrites(carried); len(over) == 1 && !outdated; over = kv.Overwrites(carried) {
+			carried, outdated = over[0], slices.Contains(replaced, over[0])
+			if put, _ := kv.Entry(carried); !cmp.Or(parseVersion(put.Value), new(version)).Carried {
+				break
+			}
+		}
+	})
+	return outdated
+}
+
 func faceWith(faces []face, heads []dag.ID) int {
 	return slices.IndexFunc(faces, func(f face) bool { return len(heads) > 0 && slices.Contains(f.heads, heads[0]) })
-}
-
-// blend gives each side of a conflict the others' edits that do not clash with
-// its own, so that choosing a side decides the contested passages and no more.
-func (m *mirror) blend(n *node, faces []face) error {
-	sides := slices.Clone(faces)
-	for i := range faces {
-		for j, other := range sides {
-			if i == j {
-				continue
-			}
-			merged, _, err := m.mergeText(n, faces[i], other)
-			if err != nil {
-				return err
-			}
-			if merged != nil && faces[i].become(merged) {
-				faces[i].blended = true
-			}
-		}
-		if faces[i].borrows = !faces[i].Content.equal(sides[i].Content); !faces[i].borrows {
-			faces[i].merged = sides[i].merged
-		}
-	}
-	return nil
-}
-
-func (f *face) become(merged *text.Doc) bool {
-	data, err := merged.Text()
-	if err != nil || len(data) > maxText {
-		return false
-	}
-	f.Content, _ = cut([]byte(data))
-	f.merged = merged
-	return true
-}
-
-// merge adds one version's edits to a face, if they all fit.
-func (m *mirror) merge(n *node, into *face, next face) (bool, error) {
-	merged, clean, err := m.mergeText(n, *into, next)
-	if err != nil || !clean || !into.become(merged) {
-		return false, err
-	}
-	into.from = append(into.from, next.from...)
-	return true, nil
-}
-
-// mergeText is text.Merge on two faces. It gives no text if they have no past in common.
-func (m *mirror) mergeText(n *node, ours, theirs face) (merged *text.Doc, clean bool, err error) {
-	if ours.Form != formText || theirs.Form != formText || ours.Stale || theirs.Stale {
-		return nil, false, nil
-	}
-	var docs [2]*text.Doc
-	for i, f := range []face{ours, theirs} {
-		if docs[i], err = m.doc(n, f); errors.Is(err, errMalformed) {
-			return nil, false, nil
-		} else if err != nil {
-			return nil, false, err
-		}
-	}
-	merged, clean = text.Merge(docs[0], docs[1])
-	return merged, clean, nil
-}
-
-// doc gives a face's text with its ops. It is not the cached one, which the next save changes.
-func (m *mirror) doc(n *node, f face) (*text.Doc, error) {
-	if f.merged != nil {
-		return f.merged, nil
-	}
-	var h history
-	steps, _, err := m.lineage(n, f.from, nil)
-	if err == nil {
-		err = m.replay(&h, steps)
-	}
-	return h.doc, err
 }
 
 // faceOf is the face that a view shows.

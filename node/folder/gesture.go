@@ -105,15 +105,28 @@ func (g *gestures) delete(n *node, over []dag.ID) { g.put(n, dag.Tombstone(), ov
 
 // keep puts one head again, over others: it is the one that was chosen.
 func (g *gestures) keep(n *node, id dag.ID, over []dag.ID) dag.ID {
+	again := g.again(n, id, func(v *version) { v.Aside, v.Stale, v.Carried = false, false, false })
+	return g.put(n, again, append([]dag.ID{id}, over...))[0]
+}
+
+// carry puts a head again with a move that was guessed. The file may really be a new one
+// with the old one's bytes, and must not go with a deletion of that.
+func (g *gestures) carry(n *node, id dag.ID) []dag.ID {
+	return []dag.ID{g.kv(n).PutOver(keyContent, g.again(n, id, func(v *version) { v.Carried = true }), []dag.ID{id})}
+}
+
+// again is a value that says what a head says, with other flags.
+func (g *gestures) again(n *node, id dag.ID, flag func(*version)) dag.Value {
 	put, _ := g.kv(n).Entry(id)
-	if v := parseVersion(put.Value); v != nil {
-		if v.From != nil {
-			v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
-		}
-		v.Aside, v.Stale = false, false
-		put.Value = v.value()
+	v := parseVersion(put.Value)
+	if v == nil {
+		return put.Value
 	}
-	return g.put(n, put.Value, append([]dag.ID{id}, over...))[0]
+	if v.From != nil {
+		v.From, v.Edit, v.LongEdit = []dag.ID{id}, nil, nil
+	}
+	flag(v)
+	return v.value()
 }
 
 func (g *gestures) setExec(n *node, exec bool) {

@@ -31,6 +31,9 @@ func (w *want) has(n *node) bool {
 // layout folds the nodes of one slot into as few names as lose nothing. The first
 // has the plain name: the directory, if there is one.
 func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
+	if len(nodes) > maxSides {
+		return nil, errCrowded
+	}
 	dir := &want{kind: disk.Directory}
 	var wants []*want
 	for _, n := range nodes {
@@ -38,13 +41,16 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 			dir.views = append(dir.views, view{node: n, Heads: n.headIDs(), Places: n.places})
 			continue
 		}
-		faces, err := m.currentFaces(n)
+		faces, err := m.faces(n, n.heads)
 		if err != nil {
 			return nil, err
 		}
 		for _, f := range faces {
 			wants = append(wants, &want{face: f, kind: f.Form.kind(), exec: n.exec, views: []view{f.view(n, n.headIDs())}})
 		}
+	}
+	if len(wants) > maxSides {
+		return nil, errCrowded
 	}
 	slices.SortFunc(wants, func(a, b *want) int { return a.order(b.face) })
 	var folded []*want
@@ -64,10 +70,11 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 		}
 	}
 	folded[0].name = at.name
-	taken := map[string]bool{}
+	taken, attempts := map[string]bool{}, map[string]int{}
 	for _, w := range folded[1:] {
-		for attempt := 1; w.name == "" || taken[w.name] || nameInUse(slot{at.dir, w.name}, nodes); attempt++ {
-			w.name = conflictName(at.name, w.Device, attempt)
+		for w.name == "" || taken[w.name] || nameInUse(slot{at.dir, w.name}, nodes) {
+			attempts[w.Device]++
+			w.name = conflictName(at.name, w.Device, attempts[w.Device])
 		}
 		taken[w.name] = true
 	}

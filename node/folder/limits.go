@@ -21,6 +21,7 @@ const (
 	rewrite    = 64 << 10 // an edit past this that replaces most of a text starts its history afresh
 	maxHistory = 8 << 20  // so does one past this many bytes of edits
 
+	maxSides   = 256     // files, or versions of them, under one name
 	maxMerged  = 16      // concurrent versions of one file; with more, none merge
 	maxBlended = 4       // sides of a text conflict; with more, each is as its author left it
 	maxDead    = 1 << 19 // blocks whose age is counted at once
@@ -39,7 +40,6 @@ const (
 
 	longBytes    = 256 << 20 // a larger file is read beside the other work
 	maxLongReads = 16        // that are under way or wait their turn
-	maxLikened   = 256       // pairs of a missing text and a new one that one scan compares
 
 	typicalBlock = 32 << 10 // counted for one whose size is not known
 

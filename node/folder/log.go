@@ -90,7 +90,7 @@ func (m *mirror) describe(store *dag.Store, s *supply, n *node) (log []Event) {
 			held[e.id] = s.has(m, v) && !slices.ContainsFunc(v.From, func(id dag.ID) bool { return !held[id] })
 			last.Size, last.Lost = v.Content.Size, !held[e.id]
 		}
-		if e.Device == "" {
+		if e.Device == "" || e.version != nil && e.version.Carried {
 			continue // no person made it
 		}
 		dir, _ := m.model.path(at.parent)

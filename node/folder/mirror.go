@@ -60,6 +60,7 @@ type mirror struct {
 	waiting   map[*node]error
 	jobs      map[*node][]*job
 	merges    map[*node]merge
+	contested *node               // whose merge was the last to have several sides
 	replaced  []*earlier          // that still hold their text, oldest first
 	husks     map[*entry]struct{} // directories to remove once they are empty
 	spent     []string            // texts in staging that were replaced since the index was saved
@@ -231,6 +232,7 @@ func (m *mirror) step() error {
 	if err := m.ctx.Err(); err != nil {
 		return err // the writer has stopped short
 	}
+	m.forgetMerges()
 	m.sweep()
 	if m.joining || m.stamp.Rules != m.ignores.sum {
 		m.stamp.Rules = m.ignores.sum

@@ -2,7 +2,6 @@ package folder
 
 import (
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -95,7 +94,7 @@ type clue struct {
 
 func clues(name string, c content) []clue {
 	sum := c.sum()
-	return []clue{{name, sum}, {content: sum}, {name: name}, {}}
+	return []clue{{name, sum}, {content: sum}, {name: name}}
 }
 
 func (s *scan) vanished() vanished {
@@ -113,9 +112,9 @@ func (s *scan) vanished() vanished {
 	return v
 }
 
-// match takes the missing file with f's bytes, or else one with a like text: the only one of its name, or any among a few.
+// match takes the missing file with f's bytes, or else the only one with its name, if their texts are alike.
 func (s *scan) match(v vanished, f *sighting) *entry {
-	if len(v) == 0 || f.stat.Kind != disk.File {
+	if len(v) == 0 || f.stat.Kind != disk.File || f.content.Size == 0 {
 		return nil
 	}
 	for _, c := range clues(f.name, f.content) {
@@ -123,16 +122,9 @@ func (s *scan) match(v vanished, f *sighting) *entry {
 			v[c] = v[c][1:]
 		}
 		switch found := v[c]; {
-		case len(found) == 0, c.name == "" && f.content.Size == 0:
-		case c.content != space.Digest{}, c.name != "" && len(found) == 1 && s.resembles(found[0], f):
+		case len(found) == 0:
+		case c.content != space.Digest{}, len(found) == 1 && s.resembles(found[0], f):
 			return found[0]
-		case c.name == "" && len(found)*len(s.files) <= maxLikened:
-			// With no name to go by, most of the longer text must be there too.
-			if i := slices.IndexFunc(found, func(e *entry) bool {
-				return s.gone(e) && 3*min(e.Content.Size, f.content.Size) > 2*max(e.Content.Size, f.content.Size) && s.resembles(e, f)
-			}); i >= 0 {
-				return found[i]
-			}
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ type change struct {
 	*entry
 	saves []save // one a view, or one for a new file
 	chmod bool
+	carry bool // its move was guessed from its bytes
 }
 
 // record reads what the scan collected and makes ops of it, a batch at a time, so
@@ -85,9 +86,11 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 		s.postpone(f)
 		return change{entry: f.entry}, nil
 	}
+	guessed := false
 	if f.entry == nil {
 		if known := s.match(vanished, f); known != nil {
 			s.follow(f, known)
+			guessed = known.moved
 		} else {
 			f.entry = s.index.add(f.dir, f.name, f.stat)
 			if f.entry.created = true; !s.whole {
@@ -100,6 +103,7 @@ func (s *scan) absorb(f *sighting, vanished vanished) (change, error) {
 	differs := fresh || !e.Content.equal(f.content)
 	adopted := differs && s.adopt(f)
 	c := change{entry: e, chmod: !fresh && f.stat.Exec() != e.Stat.Exec() && f.stat.Exec() != e.Exec}
+	c.carry = guessed && !differs
 	if e.edited = differs && !adopted || c.chmod; e.edited && !s.writable {
 		f.blocks = nil
 		return c, nil
@@ -141,7 +145,7 @@ func (s *scan) postpone(f *sighting) {
 		return
 	}
 	s.due[p] = time.Now().Add(cmp.Or(f.wait, quietUnknown))
-	if first, known := s.postponed[p]; !known || f.underway {
+	if first, known := s.postponed[p]; !known || f.underway || first.underway {
 		s.postponed[p] = postponement{time.Now(), s.oldCopy || first.oldCopy, f.underway}
 	} else if time.Since(first.since) > quietEmptied {
 		s.report.scanned(p, unreadable{errBeingWritten})
@@ -183,6 +187,10 @@ func (s *scan) apply(g *gestures, c change) {
 	for i, v := range e.Views {
 		if c.saves != nil {
 			v.Heads, v.Among = c.saves[i].put(g, v.node), nil
+			s.index.show(e, v)
+		}
+		if c.carry && len(v.Heads) == 1 && v.Among == nil {
+			v.Heads = g.carry(v.node, v.Heads[0])
 			s.index.show(e, v)
 		}
 		if c.chmod {

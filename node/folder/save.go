@@ -56,9 +56,11 @@ func (s *scan) decide(sv *save, f *sighting, v view) {
 	if err != nil || ours < 0 {
 		return
 	}
-	// A save settles nothing if a copy came after it, or has edits that this file has yet to borrow.
-	informed := faces[ours].Content.equal(f.entry.Content) && !slices.ContainsFunc(n.entries, func(e *entry) bool {
-		return e != f.entry && !e.Stat.Touched().Before(f.stat.Touched())
+	// A save settles nothing if the file has left its copies, or if one came after the save
+	// or has edits that this file has yet to borrow.
+	informed := !f.followed && faces[ours].Content.equal(f.entry.Content) && !slices.ContainsFunc(n.entries, func(e *entry) bool {
+		beside := e.parent == f.dir && plainName(e.Name) == plainName(f.name)
+		return e != f.entry && (!beside || !e.Stat.Touched().Before(f.stat.Touched()))
 	})
 	current, _, err := s.derive(n, faces[ours])
 	for i, rival := range faces {
@@ -69,8 +71,6 @@ func (s *scan) decide(sv *save, f *sighting, v view) {
 		case f.entry.Aside, !informed:
 		case f.form != formText || rival.Form != formText || faces[ours].Form != formText:
 			settled = !rival.Aside
-		case rival.Device == s.Device && rival.blended && !rival.Aside:
-			settled = true // this device has moved on from its own, so it never has two copies
 		case err == nil:
 			theirs, _, err := s.derive(n, rival)
 			settled = err == nil && text.Decides(string(f.data), string(current), string(theirs))

@@ -22,18 +22,19 @@ var (
 // at once, and collects the files that differ.
 type scan struct {
 	*mirror
-	whole    bool
-	oldCopy  bool               // files are matched to any past version, deleted ones too
-	replaced []slot             // directories whose old selves may turn up elsewhere
-	aliases  map[*entry][]*node // all the directories that have had a new one's path
-	patient  bool               // replaced ones are put off
-	queue    []*entry           // directories to list
-	listed   map[*entry]bool    // or queued
-	seen     map[slot]bool
-	dirs     []*entry // created or moved, parents first
-	files    []*sighting
-	memory   arena                  // of the batch that is being read
-	past     map[formerName][]*node // while joining
+	whole     bool
+	oldCopy   bool                // files are matched to any past version, deleted ones too
+	replaced  []slot              // directories whose old selves may turn up elsewhere
+	aliases   map[*entry][]*node  // all the directories that have had a new one's path
+	patient   bool                // replaced ones are put off
+	queue     []*entry            // directories to list
+	listed    map[*entry]bool     // or queued
+	spellings map[*entry][]string // the sorted names of directories, where they fold
+	seen      map[slot]bool
+	dirs      []*entry // created or moved, parents first
+	files     []*sighting
+	memory    arena                  // of the batch that is being read
+	past      map[formerName][]*node // while joining
 }
 
 // A slot is a name in a directory on disk.
@@ -58,7 +59,7 @@ func (m *mirror) scan() error {
 	now := time.Now()
 	paths, overflowed := m.watcher.take()
 	s := &scan{mirror: m, whole: m.rescan || overflowed || !now.Before(m.rescanAt), listed: map[*entry]bool{}, seen: map[slot]bool{}}
-	s.oldCopy, s.patient, s.aliases = m.joining, true, map[*entry][]*node{}
+	s.oldCopy, s.patient, s.aliases, s.spellings = m.joining, true, map[*entry][]*node{}, map[*entry][]string{}
 	if paths == nil {
 		paths = map[string]struct{}{}
 	}
@@ -169,8 +170,8 @@ func (s *scan) lookAtSlot(at slot) {
 
 // maybeMisspelt reports whether what was found at a slot may really have another name there.
 func (s *scan) maybeMisspelt(at slot, stat disk.Stat) bool {
-	if e := at.dir.children[at.name]; s.folds {
-		return e == nil || e.Stat != stat && e.Stat != directoryStat(stat)
+	if s.folds {
+		return at.dir.children[at.name] == nil
 	}
 	// One directory can ignore case by itself.
 	twin := s.index.byID[stat.ID]

@@ -45,6 +45,8 @@ type version struct {
 	// merge with them, since its user may have meant to take them back.
 	Stale    bool `cbor:"10,keyasint,omitempty"`
 	Restored bool `cbor:"11,keyasint,omitempty"`
+	// Carried marks a version that only repeats the one before, to outlive a concurrent deletion.
+	Carried bool `cbor:"12,keyasint,omitempty"`
 }
 
 // A note says who made an op that is no version, and when. It stands beside that

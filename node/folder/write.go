@@ -14,7 +14,8 @@ var (
 	errInTransit = errors.New("its content is on its way")
 	errLocal     = errors.New("a newer version cannot be written over changes that this device may not publish; move or delete the file")
 	// errInert is about what no device can have, so nothing waits for it.
-	errInert = fmt.Errorf("no file can have that name, or lie more than %d directories deep, so it is ignored everywhere", maxDepth)
+	errInert   = fmt.Errorf("no file can have that name, or lie more than %d directories deep, so it is ignored everywhere", maxDepth)
+	errCrowded = fmt.Errorf("more than %d files or versions have that name at once, so it is left as it is; revoke the device that made them, and use another name", maxSides)
 )
 
 // A pass brings the disk up to the model, for the nodes that are dirty.
@@ -154,9 +155,11 @@ func (p *pass) conclude(nodes []*node, cause error) {
 		if p.jobs[n] = jobs; len(jobs) == 0 {
 			delete(p.jobs, n)
 		}
-		if p.waiting[n] = cause; cause == nil || errors.Is(cause, errInert) {
+		if p.waiting[n] = cause; cause == nil || errors.Is(cause, errInert) || errors.Is(cause, errCrowded) {
 			delete(p.waiting, n)
-			delete(p.merges, n)
+			if n != p.contested {
+				delete(p.merges, n)
+			}
 		}
 		if cause == nil || errors.Is(cause, errInTransit) || errors.Is(cause, errChanged) {
 			p.report.written(n, "", nil)

@@ -1,0 +1,137 @@
+package folder
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/text"
+)
+
+// texts merges the text faces of one node, and replays or merges none of them twice.
+type texts struct {
+	*mirror
+	node   *node
+	docs   map[dag.ID]*text.Doc // of single versions
+	merged map[[2]*text.Doc]mergedText
+}
+
+type mergedText struct {
+	doc   *text.Doc // nil if the two have no past in common
+	clean bool
+}
+
+// merge adds one version's edits to a face, if they all fit.
+func (t *texts) merge(into *face, next face) (bool, error) {
+	merged, err := t.pair(*into, next)
+	if err != nil || !merged.clean || !into.become(merged.doc) {
+		return false, err
+	}
+	into.from = append(into.from, next.from...)
+	return true, nil
+}
+
+// unite makes one conflict copy of those from one device, if every word that this
+// leaves out is under the plain name. That is so when a device has lost two rounds.
+func (t *texts) unite(faces []face) ([]face, error) {
+	for i := len(faces) - 1; i > 1; i-- {
+		j := 1 + slices.IndexFunc(faces[1:i], func(f face) bool { return f.Device == faces[i].Device })
+		if j == 0 {
+			continue
+		}
+		older, newer := faces[i], faces[j]
+		merged, err := t.pair(older, newer)
+		if err != nil {
+			return nil, err
+		}
+		plain, _ := t.doc(faces[0]) // they have all been tried against it
+		own, _ := t.doc(newer)
+		if merged.doc != nil && plain != nil && own.Within(merged.doc, plain) && older.become(merged.doc) {
+			older.heads, older.borrows = slices.Concat(older.heads, newer.heads), true
+			faces[j] = older
+			faces = slices.Delete(faces, i, i+1)
+		}
+	}
+	return faces, nil
+}
+
+// blend gives each side of a conflict the others' edits that do not clash with
+// its own, so that choosing a side decides the contested passages and no more.
+func (t *texts) blend(faces []face) error {
+	sides := slices.Clone(faces)
+	for i, side := range sides {
+		for j, other := range sides {
+			if i == j {
+				continue
+			}
+			merged, err := t.pair(side, other)
+			if err != nil {
+				return err
+			}
+			if merged.doc != nil {
+				side.become(merged.doc)
+			}
+		}
+		if !side.Content.equal(sides[i].Content) {
+			faces[i], faces[i].borrows = side, true
+		}
+	}
+	return nil
+}
+
+func (f *face) become(merged *text.Doc) bool {
+	data, err := merged.Text()
+	if err != nil || len(data) > maxText {
+		return false
+	}
+	f.Content, _ = cut([]byte(data))
+	f.merged = merged
+	return true
+}
+
+// pair is text.Merge on two faces.
+func (t *texts) pair(ours, theirs face) (merged mergedText, err error) {
+	var docs [2]*text.Doc
+	for i, f := range []face{ours, theirs} {
+		if docs[i], err = t.doc(f); docs[i] == nil {
+			return merged, err
+		}
+	}
+	merged, known := t.merged[docs]
+	if !known {
+		if t.merged == nil {
+			t.merged = map[[2]*text.Doc]mergedText{}
+		}
+		merged.doc, merged.clean = text.Merge(docs[0], docs[1])
+		t.merged[docs] = merged
+	}
+	return merged, nil
+}
+
+// doc gives a face's text with its ops, or nil if it has none that can merge. It is
+// not the one that textAt keeps, which the next save changes.
+func (t *texts) doc(f face) (*text.Doc, error) {
+	switch {
+	case f.Form != formText || f.Stale:
+		return nil, nil
+	case f.merged != nil:
+		return f.merged, nil
+	case t.docs[f.from[0]] != nil:
+		return t.docs[f.from[0]], nil
+	}
+	var h history
+	steps, _, err := t.lineage(t.node, f.from, nil)
+	if err == nil {
+		err = t.replay(&h, steps)
+	}
+	if errors.Is(err, errMalformed) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if t.docs == nil {
+		t.docs = map[dag.ID]*text.Doc{}
+	}
+	t.docs[f.from[0]] = h.doc
+	return h.doc, nil
+}
