@@ -195,7 +195,7 @@ func (p *pass) replace(e *entry, w *want) error {
 		}
 	}
 	if j.intent == nil {
-		name := swapName(j.stat.ID, w.views[0].Heads)
+		name := swapName(j.stat, w.views[0].Heads)
 		if err := disk.Move(p.staging, j.name, p.staging, name); err != nil {
 			return p.abandonIfMoved(j, err)
 		}

@@ -138,7 +138,10 @@ func (m *mirror) loadIndex() error {
 		}
 	})
 	m.recoverSwaps()
-	return m.recoverArrivals(fits)
+	if err := m.recoverArrivals(fits); err != nil {
+		return err
+	}
+	return m.saveIndex() // or a second crash would leave evidence that builds on the first's
 }
 
 func (m *mirror) close() {

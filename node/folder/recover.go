@@ -115,7 +115,7 @@ func (m *mirror) recoverArrivals(fits bool) error {
 			}
 		}
 	})
-	return m.saveIndex()
+	return nil
 }
 
 func (m *mirror) leftStaging(a arrival) bool {
@@ -145,16 +145,16 @@ func (m *mirror) arrive(a arrival, dir, e *entry) {
 	e.Exec, e.Aside = a.Exec, e.Name != a.Intent.Views[0].node.name && plainName(e.Name) != e.Name
 }
 
-// A swap's name says what a text in staging is: its identity, and the versions that it shows.
+// A swap's name says what a text in staging is: its stat, and the versions that it shows.
 // When it is swapped into place, the file that it replaces gets that name.
-const swapFormat = "swap %d %d %s"
+const swapFormat = "swap %d %d %d %d %d %s"
 
-func swapName(id disk.ID, heads []dag.ID) string {
+func swapName(stat disk.Stat, heads []dag.ID) string {
 	versions := rand.Text()
 	for _, id := range heads {
 		versions += "." + id.String()[:versionDigits]
 	}
-	return fmt.Sprintf(swapFormat, id.Inode, id.Birth, versions)
+	return fmt.Sprintf(swapFormat, stat.ID.Inode, stat.ID.Birth, stat.Size, stat.Modified, uint32(stat.Perm), versions)
 }
 
 // recoverSwaps brings the index up to the texts that an earlier run had replaced
@@ -168,9 +168,9 @@ func (m *mirror) recoverSwaps() {
 		if e == nil || stat.ID.Birth == 0 && !stat.Renamed(e.Stat) {
 			continue
 		}
-		now := disk.Stat{Kind: disk.File, Perm: e.Stat.Perm}
+		now := disk.Stat{Kind: disk.File}
 		var versions string
-		if _, err := fmt.Sscanf(name, swapFormat, &now.ID.Inode, &now.ID.Birth, &versions); err != nil || !stat.Renamed(e.Stat) || len(e.Views) != 1 {
+		if _, err := fmt.Sscanf(name, swapFormat, &now.ID.Inode, &now.ID.Birth, &now.Size, &now.Modified, &now.Perm, &versions); err != nil || !stat.Renamed(e.Stat) || len(e.Views) != 1 {
 			m.discard(name, e) // it was on its way there, or was saved as it was swapped and not yet swapped back
 			continue
 		}
