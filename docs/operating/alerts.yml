@@ -92,8 +92,8 @@ groups:
         annotations:
           summary: The replica keeps turning calls away for want of room.
 
-      - alert: CopseNearlyFull
-        expr: copse_replica_records / copse_replica_records_limit > 0.8
+      - alert: CopseLargeState
+        expr: copse_replica_records > 1e6
         labels: {severity: warning}
         annotations:
-          summary: The network will soon take no new member. Put new folders on another.
+          summary: The policy state takes most of a gigabyte. Check the replica's memory, and who makes so many records.

@@ -175,14 +175,12 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'copse_replica_records{job="copse", instance="good"}', values: 700x30}
-      - {series: 'copse_replica_records_limit{job="copse", instance="good"}', values: 1000x30}
-      - {series: 'copse_replica_records{job="copse", instance="bad"}', values: 900x30}
-      - {series: 'copse_replica_records_limit{job="copse", instance="bad"}', values: 1000x30}
+      - {series: 'copse_replica_records{job="copse", instance="good"}', values: 700000x30}
+      - {series: 'copse_replica_records{job="copse", instance="bad"}', values: 1100000x30}
     alert_rule_test:
-      - alertname: CopseNearlyFull
+      - alertname: CopseLargeState
         eval_time: 30m
         exp_alerts:
           - exp_labels: {job: copse, instance: bad, severity: warning}
             exp_annotations:
-              summary: The network will soon take no new member. Put new folders on another.
+              summary: The policy state takes most of a gigabyte. Check the replica's memory, and who makes so many records.

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/copse-p2p/copse/internal/p2p"
-	"github.com/copse-p2p/copse/protocol/policy"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -171,7 +170,6 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 	gauge("pending_requests", "Requests that wait to be executed.", float64(v.pending), nil)
 	gauge("oldest_request_seconds", "How long the oldest of them has waited.", v.oldest.Seconds(), nil)
 	gauge("records", "Records in the policy state.", float64(v.records), nil)
-	gauge("records_limit", "The number of records at which the network takes no new member.", policy.MaxRecords, nil)
 	for _, p := range v.Peers {
 		gauge("peer_reachable", "Whether another replica can be reached.", one[p.Reachable], prometheus.Labels{"peer": brief(p.Key)})
 	}

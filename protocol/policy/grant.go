@@ -88,9 +88,6 @@ func (e *evaluation) issueGrant(op wire.IssueGrant) wire.Code {
 		return wire.CodeGrantTerms // or the last admin could expire
 	case length > 0 && e.now.Earliest < old.Terms.NotAfter:
 		return wire.CodeExists // replacing it could take a right away unannounced
-	case old.Version == 0 && count[wire.Grant](e.State, accessID(terms.Access)) >= maxGrants,
-		old.Version == 0 && e.full() && terms.Access != e.networkAccess(wire.ActionAdmin): // a full network still needs admins
-		return wire.CodeFull
 	}
 	grant.Version = old.Version + 1
 	e.introduce(terms.Subject)
@@ -153,10 +150,7 @@ func (e *evaluation) register(op wire.Register) wire.Code {
 	if !e.byAdmin() {
 		return wire.CodeDenied
 	}
-	app, known := get[wire.Application](e.State, wire.ResourceOf(op.Application))
-	if !known && (e.full() || count[wire.Application](e.State) >= maxApplications) {
-		return wire.CodeFull
-	}
+	app, _ := get[wire.Application](e.State, wire.ResourceOf(op.Application))
 	app.Name = op.Application
 	app.Actions, app.Deployments = slices.Concat(app.Actions, op.Actions), slices.Concat(app.Deployments, op.Deployments)
 	slices.Sort(app.Actions)

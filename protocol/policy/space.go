@@ -21,9 +21,6 @@ func (e *evaluation) createSpace(op wire.CreateSpace) (wire.Record, wire.Code) {
 	if code := e.needNetwork(wire.ActionCreateSpace); code != wire.CodeNone {
 		return nil, code
 	}
-	if e.full() {
-		return nil, wire.CodeFull
-	}
 	return e.found(wire.SpaceID(e.request.Challenge.Intent), op.DeviceName), wire.CodeNone
 }
 

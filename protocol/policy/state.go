@@ -100,16 +100,16 @@ func loadLeaf(value []byte) (*tree, error) {
 	return newLeaf(key, record, value), nil
 }
 
-// Digest returns the root of the Merkle tree over all the records.
-func (s State) Digest() wire.Digest {
-	digest, _ := s.root.summary()
-	return digest
-}
-
 // Size returns the number of records.
 func (s State) Size() uint64 {
 	_, size := s.root.summary()
 	return size
+}
+
+// Digest returns the root of the Merkle tree over all the records.
+func (s State) Digest() wire.Digest {
+	digest, _ := s.root.summary()
+	return digest
 }
 
 // Generation returns the policy generation.
@@ -219,14 +219,6 @@ func has[T wire.Record](s State, ids ...[32]byte) bool {
 	_, found := get[T](s, ids...)
 	return found
 }
-
-// count returns the number of records T, of those whose first id is group if one is given.
-func count[T wire.Record](s State, group ...[32]byte) uint64 {
-	var zero T
-	return State{s.root.under(key(zero.Kind(), group...))}.Size()
-}
-
-func (s State) full() bool { return s.Size() >= MaxRecords }
 
 // scan yields in order the records T whose first id is group, and whose second is at least from.
 func scan[T wire.Record](s State, group, from [32]byte) iter.Seq[T] {

@@ -17,9 +17,6 @@ func (e *evaluation) invite(op wire.Invite) wire.Code {
 	if e.knowsTicket(op.Space, op.Ticket) {
 		return wire.CodeExists
 	}
-	if e.full() || count[wire.Invitation](e.State, op.Space)+count[wire.SpentTicket](e.State, op.Space) >= maxTickets {
-		return wire.CodeFull
-	}
 	e.stage(wire.Invitation{
 		Space: op.Space, ID: op.Ticket, Role: op.Role, ExpiresAt: op.ExpiresAt,
 		Issuer: e.requester, IssuerVersion: e.member(op.Space, e.requester).Version,
@@ -84,9 +81,6 @@ func (e *evaluation) join(op wire.Join) (wire.Record, wire.Code) {
 	}
 	if code != wire.CodeNone {
 		return nil, code
-	}
-	if m.Version == 0 && e.full() {
-		return nil, wire.CodeFull
 	}
 	e.spend(invitation, new(e.requester))
 	e.introduce(e.requester)

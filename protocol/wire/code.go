@@ -30,7 +30,6 @@ const (
 	CodeHandover        Code = 20 // an ingress says this too
 	CodeKeyNotFresh     Code = 21
 	CodeNotNominated    Code = 22
-	CodeFull            Code = 23
 )
 
 // Codes with which an ingress turns a call away. Only a faulty leader orders such a request.
@@ -67,7 +66,6 @@ var causes = map[Code]string{
 	CodeHandover:        "the committee is being replaced; three of the new replicas must be running",
 	CodeKeyNotFresh:     "a key is or was a replica's or a device's; make four new replicas with `copse replica init`",
 	CodeNotNominated:    "those replicas are not the ones nominated for the next epoch",
-	CodeFull:            "the network, or this folder or action, has had as many members as it can; found a new one",
 	CodeStranger:        "the network does not know this device; ask an admin for a ticket",
 	CodeScope:           "this address serves another network or epoch",
 	CodeMalformed:       "the request is malformed or badly signed",
