@@ -272,3 +272,37 @@ func TestPageShowsWhichOperatorsAnswer(t *testing.T) {
 	p.sees(".replica", dead[:12]+"No answer")
 	p.sees(".figures", "3 of 4")
 }
+
+func TestPageSettlesNameAndDeleteConflicts(t *testing.T) {
+	ana, ben := pair(t, files{"kept.txt": "first\n", "old/a": "1"})
+	apart(func() {
+		ana.write(files{"logo.bin": "\x00hers", "notes": "a file"})
+		ben.write(files{"logo.bin": "\x00his own", "notes/a": "in a directory", "kept.txt": "second\n", "old/b": "2"})
+		ana.remove("kept.txt")
+		ana.remove("old")
+	}, ana, ben)
+	p := ana.browse()
+	p.sees(".strip", "4 conflicts need a decision")
+
+	p.click(".chip", "logo.bin")
+	p.sees(".diff th", "8 B")
+	column := 1
+	if strings.HasPrefix(p.text(".diff th"), "ana") {
+		column = 2
+	}
+	p.click(fmt.Sprintf(".diff th:nth-child(%d) button", column), "Keep this version")
+	p.sees(".strip", "3 conflicts")
+
+	p.click(".chip[data-kind=name]", "notes")
+	p.click(".choices button", "Keep only the directory")
+	p.sees(".strip", "2 conflicts")
+
+	p.click(".chip[data-kind=delete]", "kept.txt")
+	p.click(".choices button", "Keep the file, as changed by ben")
+	p.sees(".strip", "1 conflict needs")
+
+	p.click(".chip[data-kind=delete]", "old")
+	p.click(".choices button", "Delete it, with all that is in it")
+	agreeOn(files{"logo.bin": "\x00his own", "notes/a": "in a directory", "kept.txt": "second\n"}, ana, ben)
+	p.lacks(".strip", "")
+}
