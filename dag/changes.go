@@ -101,7 +101,7 @@ func (s *Store) report(edits []Edit) Changes {
 		edits = append(edits, edit)
 		a.enqueue(&s.unindexed, inUnindexed)
 	}
-	s.arrivals = release(s.arrivals)
+	s.arrivals, s.reported = release(s.arrivals), len(s.objects)-1
 	s.settle()
 	changes := Changes{Edited: edits, Placed: slices.Grow([]Object(nil), len(s.replaced))}
 	changes.NeedsUpgrade, s.needsUpgrade = s.needsUpgrade, false

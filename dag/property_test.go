@@ -205,6 +205,47 @@ func (w *world) forged(r *replica, to Object, op Op, payloads ...Value) ID {
 	return op.ID()
 }
 
+// regret makes ops of each kind, and goes on with a store that never had them.
+func regret(w *world, r *replica) {
+	if r.Parked() > 0 {
+		return
+	}
+	w.edit(r, func() { r.Seq(rootOrigin) })
+	seq := w.anySeq(r)
+	seq.InsertText(w.anyGap(seq), "oops")
+	seq.Mark(0, 2, String("bold"), Bool(true))
+	seq.Remove(w.IntN(seq.Len()), 1)
+	r.Kv(seq.Insert(0, Int(w.Int64()))).Put(testKeys[0], Int(1))
+	r.Unplace(w.anyObject(r).Object())
+	before, ok := r.WithoutLocal()
+	if !ok || before.HasLocal() || len(slices.Collect(before.Objects())) != len(r.model) {
+		w.t.Fatalf("the ops were not dropped: %v", ok)
+	}
+	r.Store = before
+	w.check(r)
+}
+
+func TestDroppedOpsLeaveNoTrace(t *testing.T) {
+	forSeeds(t, 15, func(w *world) {
+		w.run(50, w.auditRate(), regret, regret, create, relocate, race, supersede, put, typing(3), erasing(2), reorder, mark, forge)
+	})
+}
+
+func TestOpsAreNotDroppedWhereOthersWouldGoToo(t *testing.T) {
+	_, packs := sampler()
+	parked, overtaken := NewStore(), NewStore()
+	mustApply(t, parked, packs[1])
+	for _, s := range []*Store{parked, overtaken} {
+		s.Seq(rootOrigin).InsertText(0, "oops")
+	}
+	mustApply(t, overtaken, packs[0])
+	for i, s := range []*Store{parked, overtaken} {
+		if _, ok := s.WithoutLocal(); ok {
+			t.Errorf("store %d was copied", i)
+		}
+	}
+}
+
 // auditRate is every step in half of the worlds, and hardly any in the rest.
 func (w *world) auditRate() float64 { return pick(w, []float64{1, 0.03}) }
 

@@ -19,6 +19,7 @@ type Store struct {
 	unpinned bool
 	spliced  bool      // local edits are reported with splices
 	edited   []*object // those with ops that TakeLocal has yet to take
+	reported int       // how many objects were open at the last Apply or TakeLocal
 	arrivals []arrival // what the Apply under way has touched
 
 	targets []span // reused by local edits
@@ -222,6 +223,37 @@ func (s *Store) TakeLocal() ([]byte, Changes) {
 		}
 	}
 	return pack, s.report(edits)
+}
+
+// HasLocal reports whether [Store.TakeLocal] would return a pack.
+func (s *Store) HasLocal() bool { return len(s.edited) > 0 }
+
+// WithoutLocal returns a copy of the store as the last Apply or TakeLocal left it, so without
+// the ops made since. It takes as long as to pack the store and apply that. It fails if no
+// pack can say all that: ops are parked, an Apply followed untaken ops, or there are too many.
+func (s *Store) WithoutLocal() (*Store, bool) {
+	if s.parked > 0 {
+		return nil, false
+	}
+	kept := make([]selection, s.reported)
+	for i, o := range s.objects[1:][:s.reported] {
+		switch {
+		case o.rare != nil && len(o.rare.local) > 0:
+			return nil, false
+		case o.localFrom == 0:
+			kept[i] = o.whole()
+		case o.localFrom == 1:
+			kept[i] = selection{object: o}
+		default:
+			kept[i] = selection{o, []span{{1, o.localFrom}}}
+		}
+	}
+	before := NewStore()
+	before.unpinned, before.spliced, before.room = s.unpinned, s.spliced, s.room
+	if _, err := before.Apply(encodePack(kept, quickly)); err != nil || before.parked > 0 {
+		return nil, false
+	}
+	return before, true
 }
 
 // Pack returns every applied op of every object, and opens even the empty objects

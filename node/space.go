@@ -146,7 +146,7 @@ const MaxEdit = space.MaxBlock
 // is published as soon as there is a quorum.
 //
 // If edit returns an error or panics, its ops are dropped, and Edit does the same. They are
-// also dropped with [ErrTooLarge]. Dropping ops replays the space, so make checks first.
+// also dropped with [ErrTooLarge]. Dropping ops copies all the objects, so make checks first.
 // With [ErrReadOnly] or [ErrRevoked], edit is not run.
 //
 // The space's callbacks run one at a time. None may keep the objects, call the space or its

@@ -55,13 +55,17 @@ func (s *Space) lend(read func(*dag.Store) error) (err error) {
 // abandon drops the ops that have not been taken, and reports whether there were any.
 // The caller holds ops.
 func (s *Space) abandon() bool {
-	pack, changes := s.objects.TakeLocal()
-	if pack != nil {
-		s.rollBack()
-	} else {
+	if !s.objects.HasLocal() {
+		_, changes := s.objects.TakeLocal()
 		s.report(changes) // An object that is merely opened may take its place.
+		return false
 	}
-	return pack != nil
+	if before, ok := s.objects.WithoutLocal(); ok {
+		s.objects = before
+	} else {
+		s.rollBack()
+	}
+	return true
 }
 
 // rollBack takes the objects back to what is stored, so that later edits do not build

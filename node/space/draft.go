@@ -52,7 +52,7 @@ func (s *Space) EditWith(edit func(*dag.Store) Records) error {
 }
 
 // Try is EditWith for an edit that may fail or panic. Its ops are then dropped, which
-// takes a replay if it had made any.
+// takes a copy of the objects if it had made any.
 func (s *Space) Try(ctx context.Context, edit func(*dag.Store) (Records, error)) error {
 	if err := s.enter(ctx); err != nil {
 		return err
