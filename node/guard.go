@@ -14,7 +14,7 @@ import (
 	"strings"
 )
 
-// Over HTTP a request without a permit gets 401 and "WWW-Authenticate: Copse CHALLENGE". It
+// Over HTTP a request without a live permit gets 401 and "WWW-Authenticate: Copse CHALLENGE". It
 // is sent again with "Authorization: Copse CHALLENGE.ANSWER". Both are in unpadded base64url.
 const scheme = "Copse "
 
@@ -77,7 +77,7 @@ func (net *Network) Guard(access Access, serve func(http.ResponseWriter, *http.R
 	})
 }
 
-// admit returns a request's permit, or a challenge if it brings none.
+// admit returns a request's permit, or a challenge if it brings none that is live.
 func (net *Network) admit(r *http.Request, access Access) (_ *Permit, challenge []byte, err error) {
 	holder, ok := deviceOf(r.TLS)
 	if !ok {
@@ -97,13 +97,18 @@ func (net *Network) admit(r *http.Request, access Access) (_ *Permit, challenge 
 		return nil, nil, fmt.Errorf("%w: the challenge is for another device or access", ErrRefused)
 	}
 	permit, err := net.Permit(r.Context(), challenge, answer)
+	if errors.Is(err, ErrLapsed) {
+		challenge, err = net.Challenge(r.Context(), holder, access)
+		return nil, challenge, err
+	}
 	return permit, nil, err
 }
 
 // HTTPClient returns a client that talks only to the device service, at https URLs, and answers its
 // [Network.Guard] with permits for access. If the committee refuses one, the error is [ErrRefused].
 //
-// Each guarded request is sent twice, so one with a body needs [http.Request.GetBody].
+// Each guarded request is sent twice, so one with a body needs [http.Request.GetBody]. If its
+// permit lapses on the way it is sent again, and after three such the error is [ErrLapsed].
 func (net *Network) HTTPClient(service Key, access Access) *http.Client {
 	return &http.Client{Transport: &permitTransport{net, service, access, &http.Transport{
 		IdleConnTimeout: idleConnection,
@@ -135,18 +140,33 @@ func (t *permitTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 		}
 		return nil, errors.New("a service's URL starts with https://")
 	}
-	response, err := t.Transport.RoundTrip(r)
-	if err != nil {
-		return nil, err
+	for answers := 0; ; answers++ {
+		response, err := t.Transport.RoundTrip(r)
+		if err != nil {
+			return nil, err
+		}
+		text, ok := strings.CutPrefix(response.Header.Get("WWW-Authenticate"), scheme)
+		if !ok || response.StatusCode != http.StatusUnauthorized {
+			return response, nil
+		}
+		// Reading it to its end keeps the connection.
+		_, _ = io.CopyN(io.Discard, response.Body, maxDemand)
+		response.Body.Close()
+		if answers == maxAnswers {
+			return nil, fmt.Errorf("%d permits in a row reached the service too late: %w", answers, ErrLapsed)
+		}
+		if r, err = t.answer(r, text); err != nil {
+			return nil, err
+		}
 	}
-	text, ok := strings.CutPrefix(response.Header.Get("WWW-Authenticate"), scheme)
-	if !ok || response.StatusCode != http.StatusUnauthorized {
-		return response, nil
-	}
-	// Reading it to its end keeps the connection.
-	_, _ = io.CopyN(io.Discard, response.Body, maxDemand)
-	response.Body.Close()
+}
 
+// answer returns the request anew, with the answer to a challenge.
+func (t *permitTransport) answer(r *http.Request, text string) (*http.Request, error) {
+	hasBody := r.Body != nil && r.Body != http.NoBody
+	if hasBody && r.GetBody == nil {
+		return nil, errors.New("the request must be sent again with its permit; set its GetBody")
+	}
 	challenge, _ := headerText.DecodeString(text) // Authorise refuses what is left of a bad one.
 	answer, err := t.network.Authorise(r.Context(), t.service, t.access, challenge)
 	if err != nil {
@@ -154,14 +174,8 @@ func (t *permitTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", scheme+text+"."+headerText.EncodeToString(answer))
-	switch {
-	case r.Body == nil || r.Body == http.NoBody:
-	case r.GetBody == nil:
-		return nil, errors.New("the request must be sent again with its permit; set its GetBody")
-	default:
-		if r.Body, err = r.GetBody(); err != nil {
-			return nil, err
-		}
+	if hasBody {
+		r.Body, err = r.GetBody()
 	}
-	return t.Transport.RoundTrip(r)
+	return r, err
 }

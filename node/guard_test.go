@@ -90,7 +90,9 @@ func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
 		status, _, _ = post(client, url+"/look", proof)
 	}
 	forbidden("has been used", client, url+"/look", proof)
-	forbidden("not from this daemon", client, url+"/look", "Copse ?.?")
+	// A made-up proof only earns a challenge, which a device with no grant cannot answer.
+	_, _, err := post(network.HTTPClient(service.ID(), burn), url+"/burn", "Copse ?.?")
+	is(t, err, node.ErrRefused)
 	if status, body, err := post(client, url+"/look", ""); status != http.StatusOK || body != "hello" {
 		t.Errorf("got %d %q, %v", status, body, err)
 	}
@@ -114,6 +116,46 @@ func TestAGuardServesOnlyTheHolderOfAFreshPermit(t *testing.T) {
 	}
 	if served.Load() != 2 {
 		t.Errorf("%d requests were served, want 2", served.Load())
+	}
+}
+
+// Any revocation in the network ends every permit, also one that is on its way to the service.
+func TestAPermitThatLapsesOnTheWayIsRenewed(t *testing.T) {
+	t.Parallel()
+	service, holder := grantLook(t)
+	ctx, network := patient(t), networkOf(service)
+	var spoil, served atomic.Int32
+	guard := network.Guard(look, func(w http.ResponseWriter, r *http.Request, _ *node.Permit) {
+		served.Add(1)
+		_, _ = io.Copy(w, r.Body)
+	})
+	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" && spoil.Add(-1) >= 0 {
+			check(network.Grant(ctx, service.ID(), burn, node.GrantOptions{}))
+			check(network.RevokeGrant(ctx, service.ID(), burn))
+		}
+		guard.ServeHTTP(w, r)
+	})}
+	listener := must(service.ListenTLS("127.0.0.1:0"))
+	go func() { _ = server.Serve(listener) }()
+	defer server.Close()
+	client := networkOf(holder).HTTPClient(service.ID(), look)
+	post := func(lapses int32) (string, error) {
+		spoil.Store(lapses)
+		response, err := client.Post("https://"+listener.Addr().String(), "", strings.NewReader("hello"))
+		if err != nil {
+			return "", err
+		}
+		defer response.Body.Close()
+		return string(must(io.ReadAll(response.Body))), nil
+	}
+
+	if body, err := post(1); body != "hello" || served.Load() != 1 {
+		t.Fatalf("got %q, %v, served %d times", body, err, served.Load())
+	}
+	_, err := post(3)
+	if is(t, err, node.ErrLapsed); served.Load() != 1 {
+		t.Error("a lapsed permit was served")
 	}
 }
 

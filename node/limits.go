@@ -12,6 +12,8 @@ const (
 	minPrefix = 4
 	// maxChallenges bounds those that can still be answered, in one network. The oldest gives way.
 	maxChallenges = 4096
+	// maxAnswers is how many challenges are answered for one request to a service.
+	maxAnswers = 3
 	// maxDemand is how much is read of the response that brings a challenge, and
 	// idleConnection how long an unused connection to a service is kept.
 	maxDemand      = 4 << 10

@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/protocol/permit"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -44,28 +46,32 @@ func (net *Network) Authorise(ctx context.Context, service Key, access Access, c
 }
 
 // Permit checks the answer to one of this node's challenges. An answer that proves
-// nothing is [ErrRefused]. The caller checks that the permit's Holder and Access are those at hand.
+// nothing is [ErrRefused], and also [ErrLapsed] if it only came too late, so that a new challenge
+// may succeed. The caller checks that the permit's Holder and Access are those at hand.
 func (net *Network) Permit(ctx context.Context, challenge, answer []byte) (*Permit, error) {
 	issued, ok := net.challenges.find(challenge)
 	if !ok {
-		return nil, fmt.Errorf("%w: the challenge has expired, or is not from this daemon", ErrRefused)
+		return nil, fmt.Errorf("%w: the challenge has expired, or is not from this daemon: %w", ErrRefused, ErrLapsed)
 	}
 	p, err := net.client.Accept(ctx, issued.Challenge, answer)
 	switch {
-	case errors.Is(err, ErrNoQuorum), errors.Is(err, ErrClosed):
+	case errors.Is(err, ErrNoQuorum), errors.Is(err, ErrClosed), err != nil && ctx.Err() != nil:
 		return nil, err
+	case errors.Is(err, permit.ErrExpired), errors.Is(err, permit.ErrSuperseded):
+		return nil, fmt.Errorf("%w: %w: %w", ErrRefused, ErrLapsed, err)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
-	return &Permit{issued.holder, issued.access, p}, nil
+	return &Permit{issued.holder, issued.access, net, p}, nil
 }
 
 // A Permit is the committee's word that a device has an access. It holds for at most 3.5
 // seconds, and ends sooner if this node learns of any revocation in the network.
 type Permit struct {
-	Holder Key
-	Access Access
-	permit *client.Permit
+	Holder  Key
+	Access  Access
+	network *Network
+	permit  *client.Permit
 }
 
 // Check returns [ErrLapsed] unless the permit still holds. It does no I/O, so a long
@@ -81,11 +87,14 @@ func (p *Permit) Check() error {
 // checks the permit, runs effect, and releases the claim if that returns nil.
 //
 // If effect fails or panics, or the process dies, the claim stays. Perform of that claim is then
-// [ErrMayHaveApplied], under any permit and after any restart, until [Network.ReleaseClaim].
+// [ErrMayHaveApplied], under any permit and after any restart or recovery, until [Network.ReleaseClaim].
 // So it is while effect runs. A success is for effect to record: a released claim can be made again.
 func (p *Permit) Perform(claim Claim, effect func() error) error {
 	if err := p.Check(); err != nil {
 		return err
+	}
+	if slices.Contains(p.network.Claims(), claim) { // The client knows those of its own network only.
+		return ErrMayHaveApplied
 	}
 	ran := false
 	err := p.permit.Perform(wire.Digest(claim), func() error { ran = true; return effect() })
@@ -106,17 +115,33 @@ func ClaimOf(name string) Claim { return sha256.Sum256([]byte(name)) }
 
 func (c Claim) String() string { return hex.EncodeToString(c[:]) }
 
-// Claims lists the effects that are under way, or were interrupted.
+// Claims lists the effects that are under way, or were interrupted, in this network or in
+// one that it recovers.
 func (net *Network) Claims() (claims []Claim) {
-	for _, id := range net.client.Status().Claims {
-		claims = append(claims, Claim(id))
+	for _, in := range net.lineage() {
+		for _, id := range in.client.Status().Claims {
+			claims = append(claims, Claim(id))
+		}
 	}
 	return claims
 }
 
 // ReleaseClaim forgets a claim, once the service has found out what became of its effect.
-func (net *Network) ReleaseClaim(claim Claim) error {
-	return net.client.ReleaseClaim(wire.Digest(claim))
+func (net *Network) ReleaseClaim(claim Claim) (err error) {
+	for _, in := range net.lineage() {
+		err = errors.Join(err, in.client.ReleaseClaim(wire.Digest(claim)))
+	}
+	return err
+}
+
+// lineage lists the network, and then each lost one of the home's that the one before recovers.
+func (net *Network) lineage() (line []*Network) {
+	for in := net; in != nil && !slices.Contains(line, in); {
+		line = append(line, in)
+		recovered := in.client.Token().Governance.Recovered
+		in = net.node.findNetwork(func(t wire.Token) bool { return recovered != nil && t.Descriptor.Network == recovered.Lost })
+	}
+	return line
 }
 
 // challenges finds the last maxChallenges by their bytes. The client, and not this, decides when

@@ -114,6 +114,9 @@ func (n *Node) abandonFork(token wire.Token) (_ *Network, err error) {
 	if !old.client.Knows(wire.ID(token.Descriptor)) {
 		return nil, client.ErrForked
 	}
+	if claims := old.client.Status().Claims; len(claims) > 0 { // They are stored with the floor.
+		return nil, fmt.Errorf("accepting the network would forget %d claims: %w", len(claims), ErrMayHaveApplied)
+	}
 	for _, t := range old.tenants() {
 		defer func() { err = errors.Join(err, n.openTenant(t.member().id)) }()
 		if err := t.startOver(); err != nil {

@@ -210,6 +210,9 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 		ana.save("dead", "dead")
 	}
 	net = ana.folder().network
+	if err := ana.perform(net, errInterrupted); !errors.Is(err, errInterrupted) {
+		t.Fatal(err)
+	}
 	if err := net.client.Follow(ana.ctx, cards[:]); !errors.Is(err, client.ErrForked) {
 		t.Fatalf("told of the handover: %v", err)
 	}
@@ -221,6 +224,10 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 	}
 
 	ben.Node = open(t, ben.Home(), loopback)
+	if _, err := ana.Accept(ana.ctx, token); !errors.Is(err, ErrMayHaveApplied) {
+		t.Fatalf("with a claim standing: %v", err)
+	}
+	check(t, net.ReleaseClaim(refund17))
 	_, err := ana.Accept(ana.ctx, token)
 	check(t, err)
 	ana.has("early", "lost", "dead")
@@ -280,4 +287,49 @@ func TestAForgedOrASecondDeclarationIsRefused(t *testing.T) {
 	if _, err := dot.Join(dot.ctx, lure, t.TempDir(), JoinOptions{}); !errors.Is(err, space.ErrOtherNetwork) {
 		t.Errorf("a stranger's network opens what is stored of a folder: %v", err)
 	}
+}
+
+var refund17, errInterrupted = ClaimOf("refund 17"), errors.New("the bank hung up")
+
+// perform has a network's admin give itself a permit, and spend it on an effect with that outcome.
+func (p *device) perform(net *Network, outcome error) error {
+	p.t.Helper()
+	refund := Access{"till", "refund"}
+	if net.CheckAccess(p.ctx, refund) != nil {
+		check(p.t, net.Register(p.ctx, "till", []string{"refund"}, []Key{p.ID()}))
+		check(p.t, net.Grant(p.ctx, p.ID(), refund, GrantOptions{}))
+	}
+	for {
+		challenge, err := net.Challenge(p.ctx, p.ID(), refund)
+		check(p.t, err)
+		answer, err := net.Authorise(p.ctx, p.ID(), refund, challenge)
+		var permit *Permit
+		if err == nil {
+			permit, err = net.Permit(p.ctx, challenge, answer)
+		}
+		if err == nil {
+			err = permit.Perform(refund17, func() error { return outcome })
+		}
+		// A slow machine may outlast a challenge or a permit.
+		if p.ctx.Err() != nil || !errors.Is(err, ErrLapsed) && !errors.Is(err, ErrNoQuorum) {
+			return err
+		}
+	}
+}
+
+func TestAClaimOutlastsARecovery(t *testing.T) {
+	t.Parallel()
+	ana := newDevice(t)
+	lost, err := ana.FoundNetwork(ana.ctx)
+	check(t, err)
+	if err := ana.perform(lost, errInterrupted); !errors.Is(err, errInterrupted) {
+		t.Fatal(err)
+	}
+	net, err := ana.Recover(ana.ctx, ana.Status().Networks[0].RecoveryKey, nil)
+	check(t, err)
+	if err := ana.perform(net, nil); !errors.Is(err, ErrMayHaveApplied) || len(net.Claims()) != 1 {
+		t.Fatalf("the effect was asked for again: %v, with the claims %v", err, net.Claims())
+	}
+	check(t, net.ReleaseClaim(refund17))
+	check(t, ana.perform(net, nil))
 }
