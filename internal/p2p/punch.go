@@ -2,6 +2,7 @@ package p2p
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -80,8 +81,21 @@ func newPuncher(h *Host, ids identify.IDService, sockets *quicreuse.ConnManager)
 		return nil, err
 	}
 	// DCUtR does not start until it has some address, and FilterLocal replaces these.
-	p.dcutr, err = holepunch.NewService(h, ids, Loopback, holepunch.WithAddrFilter(p), holepunch.DirectDialTimeout(punchTimeout))
+	p.dcutr, err = holepunch.NewService(wary{h}, ids, Loopback, holepunch.WithAddrFilter(p), holepunch.DirectDialTimeout(punchTimeout))
 	return p, err
+}
+
+// A wary host dials no stranger. Before it punches, DCUtR dials whatever addresses a relayed peer
+// has claimed in identify, past its filter, and anyone can pose as a relay.
+type wary struct{ *Host }
+
+var errStranger = errors.New("a stranger is not dialled")
+
+func (h wary) Connect(ctx context.Context, to peer.AddrInfo) error {
+	if !h.guard.strangers.known(to.ID) {
+		return errStranger
+	}
+	return h.Host.Connect(ctx, to)
 }
 
 func (p *puncher) FilterLocal(to peer.ID, _ []ma.Multiaddr) []ma.Multiaddr {
