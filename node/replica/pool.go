@@ -149,14 +149,21 @@ func fill(requests []*pending) (batch [][]byte) {
 	return batch
 }
 
-// fair reorders requests so that every prefix gives each source an equal share of its bytes. A peer
-// that replays old requests without end then delays nobody else's.
+// fair reorders requests so that every prefix gives each source an equal share of its bytes, and each
+// key an equal part of that. A peer that replays old requests without end, or a member that keeps its
+// quota full, then delays nobody else's.
 func fair(requests []*pending) []*pending {
-	var taken [wire.Voters]int
+	requests = interleave(requests, func(r *pending) quotaKey { return quotaKey{r.source, r.Account()} })
+	return interleave(requests, func(r *pending) int { return r.source })
+}
+
+// interleave sorts requests by how many bytes their owner has before them.
+func interleave[K comparable](requests []*pending, owner func(*pending) K) []*pending {
+	taken := map[K]int{}
 	ahead := make(map[*pending]int, len(requests))
 	for _, r := range requests {
-		ahead[r] = taken[r.source]
-		taken[r.source] += len(r.Bytes)
+		ahead[r] = taken[owner(r)]
+		taken[owner(r)] += len(r.Bytes)
 	}
 	slices.SortStableFunc(requests, func(a, b *pending) int { return cmp.Compare(ahead[a], ahead[b]) })
 	return requests

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -26,6 +27,25 @@ func TestHalfTheQueueIsKeptForThoseWithARight(t *testing.T) {
 		d.pool.count[d.self] -= maxPending / 2
 		if count := queued(wire.Revoke{Devices: make([]wire.Key, wire.MaxRevokeDevices)}, 100); count == 0 || d.pool.bytes[d.self] > maxPendingBytesPerKey {
 			t.Errorf("one key has %d large requests waiting, in %d bytes", count, d.pool.bytes[d.self])
+		}
+	})
+}
+
+func TestAMemberWithAFullQuotaDelaysNoOther(t *testing.T) {
+	scenario(t, func(w *world) {
+		var queue []*pending
+		for _, count := range []int{maxPendingPerKey, 1} {
+			c := *w.clients[0].actor
+			c.signer = wire.GenerateSigner()
+			c.script = []wire.Operation{wire.ReadHeads{Space: c.header.Space}}
+			r := c.sign(simEpoch)
+			for range count {
+				queue = append(queue, &pending{Request: r})
+			}
+		}
+		last := queue[len(queue)-1]
+		if at := slices.Index(fair(queue), last); at != 1 {
+			t.Errorf("it waits behind %d of the other's requests", at)
 		}
 	})
 }
