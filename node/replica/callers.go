@@ -44,14 +44,22 @@ func (c *callers) pace(ctx context.Context, caller wire.Key, answer wire.Answer)
 	if _, ordered := answer.(wire.Reply); ordered {
 		return nil
 	}
+	return c.turns(caller).Wait(ctx)
+}
+
+// backlogged reports whether a known key's queue is full. Its streams alone do not bound that,
+// since a call goes on waiting after its connection has closed.
+func (c *callers) backlogged(caller wire.Key) bool { return c.turns(caller).Tokens() <= -maxPaced }
+
+func (c *callers) turns(caller wire.Key) *rate.Limiter {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	turns := c.known[caller]
 	if turns == nil {
 		turns = rate.NewLimiter(memberCalls, callBurst*memberCalls)
 		c.known[caller] = turns
 	}
-	c.mu.Unlock()
-	return turns.Wait(ctx)
+	return turns
 }
 
 // knows reports whether a key is a voter's, or a device's that is or was a member, in any network served here.

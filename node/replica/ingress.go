@@ -34,6 +34,7 @@ type Ingress struct {
 	callers *callers
 	relay   sync.Once
 	relayed relayMeter
+	paired  sync.Map // of the pairs that may have a circuit
 
 	observer *observer
 
@@ -143,6 +144,9 @@ func (in *Ingress) serve(conn network.Conn, caller wire.Key, payload []byte) (an
 	known := in.knows(caller)
 	if !known && !in.callers.hears(conn) {
 		wait(in.ctx, strangerPause)
+		return wire.Rejection{Code: wire.CodeBusy}, nil
+	}
+	if known && in.callers.backlogged(caller) {
 		return wire.Rejection{Code: wire.CodeBusy}, nil
 	}
 	answer = wire.Rejection{Code: wire.CodeMalformed}

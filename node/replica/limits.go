@@ -30,6 +30,8 @@ const (
 	allStrangerCalls = 512
 	memberCalls      = 512 // that are not ordered
 	callBurst        = 8
+	// maxPaced bounds one key's calls that wait their turn. It is more than its streams can hold.
+	maxPaced = 1024
 	// strangerPatience is how long a stranger's stream may wait for a call, and strangerPause
 	// how long one that is past its rate waits to be told so.
 	strangerPatience = 10 * time.Second

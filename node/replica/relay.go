@@ -36,15 +36,40 @@ func (in *Ingress) startRelay() {
 	in.work.Go(func() {
 		defer r.Close()
 		for wait(in.ctx, reviewEvery) {
-			if in.relayed.circuits.Load() > 0 {
-				in.cutCircuits(func(id peer.ID) bool { return !in.fellows(id, id) })
-			}
+			in.reviewCircuits()
 		}
 		in.cutCircuits(func(peer.ID) bool { return true })
 	})
 }
 
-// cutCircuits ends the circuits of some peers, such as those that have been revoked.
+type pair struct{ from, to peer.ID }
+
+// reviewCircuits parts the pairs that share a space no more. libp2p does not say which circuit is
+// whose, so one of the two loses all of its own, and dials again those that it may.
+func (in *Ingress) reviewCircuits() {
+	cut := map[peer.ID]bool{}
+	absent := func(id peer.ID) bool { return in.host.Network().Connectedness(id) == network.NotConnected }
+	for key := range in.paired.Range {
+		p := key.(pair)
+		// AllowConnect may store it again at any moment, so it is out before it is judged.
+		if in.paired.Delete(p); absent(p.from) || absent(p.to) {
+			continue
+		}
+		switch {
+		case in.fellows(p.from, p.to):
+			in.paired.Store(p, nil)
+		case in.fellows(p.to, p.to):
+			cut[p.from] = true
+		default:
+			cut[p.to] = true
+		}
+	}
+	if len(cut) > 0 {
+		in.cutCircuits(func(id peer.ID) bool { return cut[id] })
+	}
+}
+
+// cutCircuits ends the circuits of some peers.
 func (in *Ingress) cutCircuits(of func(peer.ID) bool) {
 	for _, conn := range in.host.Network().Conns() {
 		for _, s := range conn.GetStreams() {
@@ -68,7 +93,11 @@ type membersOnly struct{ *Ingress }
 func (m membersOnly) AllowReserve(id peer.ID, _ ma.Multiaddr) bool { return m.fellows(id, id) }
 
 func (m membersOnly) AllowConnect(from peer.ID, _ ma.Multiaddr, to peer.ID) bool {
-	return m.fellows(from, to)
+	allowed := m.fellows(from, to)
+	if allowed {
+		m.paired.Store(pair{from, to}, nil)
+	}
+	return allowed
 }
 
 // Relayed is what an ingress carries between members.

@@ -19,14 +19,16 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// hidden returns a member of a space that listens nowhere, and has told the ingress so.
-func (n *embeddedNetwork) hidden(space wire.SpaceID) (host.Host, wire.Key) {
+// hidden returns a member of some spaces that listens nowhere, and has told the ingress so.
+func (n *embeddedNetwork) hidden(spaces ...wire.SpaceID) (host.Host, wire.Key) {
 	signer := wire.GenerateSigner()
 	h := must(p2p.NewHost(signer.PrivateKey(), p2p.Config{}))
 	device := must(client.Open(client.Config{Signer: signer, Token: n.client.Token(), Dir: n.TempDir(), Host: h}))
 	n.Cleanup(func() { n.check(device.Close(), h.Close()) })
-	must(device.Join(n.Context(), must(n.client.Invite(n.Context(), space, wire.Reader, time.Hour)), "hidden"))
-	must(device.Addresses(n.Context(), space))
+	for _, space := range spaces {
+		must(device.Join(n.Context(), must(n.client.Invite(n.Context(), space, wire.Reader, time.Hour)), "hidden"))
+		must(device.Addresses(n.Context(), space))
+	}
 	return h, signer.Key()
 }
 
@@ -38,8 +40,10 @@ func TestTheRelayIsForFellowMembersOnly(t *testing.T) {
 		return p2p.Connect(t.Context(), from, peer.AddrInfo{ID: to.ID(), Addrs: []ma.Multiaddr{p2p.Circuit(relay.ID())}})
 	}
 	ben, _ := n.hidden(n.next.Space)
-	cleo, cleosKey := n.hidden(n.next.Space)
-	outsider, _ := n.hidden(must(n.client.CreateSpace(t.Context(), "founder")))
+	other := must(n.client.CreateSpace(t.Context(), "founder"))
+	cleo, cleosKey := n.hidden(n.next.Space, other)
+	dan, dansKey := n.hidden(n.next.Space)
+	outsider, _ := n.hidden(other)
 	stranger := p2ptest.Host(t, nil)
 	p2ptest.Connect(t, stranger, relay)
 
@@ -54,13 +58,17 @@ func TestTheRelayIsForFellowMembersOnly(t *testing.T) {
 		t.Errorf("the relay counts %+v", r)
 	}
 
-	// Neither end runs a space, so only the relay can end it.
-	n.check(n.client.Revoke(t.Context(), n.next.Space, cleosKey))
+	n.check(through(ben, dan))
+
+	// No end runs a space, so only the relay can part them. Cleo stays a member of the other space.
+	n.check(n.client.Revoke(t.Context(), n.next.Space, cleosKey), n.client.Revoke(t.Context(), n.next.Space, dansKey))
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	defer cancel()
 	n.check(rig.Until(ctx, 10*time.Millisecond, func() error {
-		if cleo.Network().Connectedness(ben.ID()) == network.Connected || ben.Network().Connectedness(cleo.ID()) == network.Connected {
-			return errors.New("a revoked device has kept its circuit")
+		for _, revoked := range []host.Host{cleo, dan} {
+			if revoked.Network().Connectedness(ben.ID()) == network.Connected || ben.Network().Connectedness(revoked.ID()) == network.Connected {
+				return errors.New("a revoked device has kept its circuit")
+			}
 		}
 		return nil
 	}))
@@ -100,4 +108,27 @@ func TestAMemberWhoseCallsFailWaitsAlone(t *testing.T) {
 			t.Errorf("it waited %v, and then another, or its own ordered request, %v", waited, time.Since(start)-waited)
 		}
 	})
+}
+
+func TestAKeyWhoseQueueIsFullIsNotEvenParsed(t *testing.T) {
+	t.Parallel()
+	n := startEmbedded(t)
+	// So stands a key that has hung up on its calls and called again, for an hour.
+	turns := n.ingress.callers.turns(n.founder.Key())
+	for range 3600 / callBurst {
+		turns.ReserveN(time.Now(), callBurst*memberCalls)
+	}
+	ended := make(chan wire.Answer, 1)
+	go func() {
+		answer, _ := n.ingress.serve(nil, n.founder.Key(), []byte("garbage"))
+		ended <- answer
+	}()
+	select {
+	case answer := <-ended:
+		if answer != wire.Answer(wire.Rejection{Code: wire.CodeBusy}) {
+			t.Errorf("it was told %v", answer)
+		}
+	case <-time.After(30 * time.Second):
+		t.Error("its call has joined the queue")
+	}
 }
