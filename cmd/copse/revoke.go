@@ -16,6 +16,7 @@ import (
 
 func (c *cli) revokeCommand() *cobra.Command {
 	var request api.RevokeRequest
+	var allFolders bool
 	cmd := &cobra.Command{
 		Use:   "revoke DEVICE [DIR]",
 		Short: "End a device's role in a folder",
@@ -29,7 +30,7 @@ its applications, if this device is a network admin, and works on one that has a
   copse revoke 3f9a1c --all-folders --cascade --dry-run`,
 		Args: cobra.RangeArgs(1, 2),
 		PreRunE: func(_ *cobra.Command, args []string) error {
-			if request.AllFolders && len(args) > 1 {
+			if allFolders && len(args) > 1 {
 				return errors.New("give DIR or --all-folders, not both")
 			}
 			return nil
@@ -39,12 +40,15 @@ its applications, if this device is a network admin, and works on one that has a
 			if request.In, err = dirArgument(args[1:]); err != nil {
 				return err
 			}
-			verb := "Revoked"
+			revoke, verb := api.Revoke, "Revoked"
+			if allFolders {
+				revoke = api.RevokeEverywhere
+			}
 			if request.DryRun {
 				verb = "Would revoke"
 			}
 			return c.connect(ctx, c.settings, false, func(s session) error {
-				result, err := api.Revoke.Do(ctx, s.Client, request)
+				result, err := revoke.Do(ctx, s.Client, request)
 				if err != nil {
 					return err
 				}
@@ -63,7 +67,7 @@ its applications, if this device is a network admin, and works on one that has a
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&request.AllFolders, "all-folders", false, "in every folder of this home, and its grants too")
+	cmd.Flags().BoolVar(&allFolders, "all-folders", false, "in every folder of this home, and its grants too")
 	cmd.Flags().BoolVar(&request.Cascade, "cascade", false, "with the devices that it let in, and theirs")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list who would be revoked")
 	return cmd

@@ -124,7 +124,7 @@ func TestThePagesGuards(t *testing.T) {
 		}
 	})
 	run("calls", func(_ *testing.T, v visitor) {
-		for _, path := range []string{Share.path, Join.path, Leave.path, Recover.path, ReplaceCommittee.path, Grant.path, Web.path} {
+		for _, path := range []string{Share.path, Join.path, Leave.path, Recover.path, ReplaceCommittee.path, Grant.path, RevokeEverywhere.path, Web.path} {
 			v.expect(http.StatusMethodNotAllowed, path, v.key, nil)
 		}
 	})

@@ -28,24 +28,22 @@ var SetRole = defineIn("role", func(ctx context.Context, f *node.Folder, r RoleR
 	return member, f.SetRole(ctx, member.ID, role)
 })
 
-// RevokeRequest asks for [Revoke]. Device is a name, or the start of an id.
+// RevokeRequest asks for [Revoke], or [RevokeEverywhere], which ignores In. Device is a name, or the start of an id.
 type RevokeRequest struct {
 	In
 	node.RevokeOptions
-	Device     string `json:"device"`
-	AllFolders bool   `json:"all_folders"`
+	Device string `json:"device"`
 }
 
-// Revoke is [node.Folder.RevokeNamed], or with AllFolders [node.Node.RevokeEverywhere].
-var Revoke = define("revoke", func(ctx context.Context, n *node.Node, r RevokeRequest) (node.Revocation, error) {
-	if r.AllFolders {
-		return n.RevokeEverywhere(ctx, r.Device, r.RevokeOptions)
-	}
-	f, err := r.find(n)
-	if err != nil {
-		return node.Revocation{}, err
-	}
+// Revoke is [node.Folder.RevokeNamed].
+var Revoke = defineIn("revoke", func(ctx context.Context, f *node.Folder, r RevokeRequest) (node.Revocation, error) {
 	return f.RevokeNamed(ctx, r.Device, r.RevokeOptions)
+})
+
+// RevokeEverywhere is [node.Node.RevokeEverywhere]. It is a call of its own so that the page, which
+// may change no grant, is not offered it.
+var RevokeEverywhere = define("revoke-everywhere", func(ctx context.Context, n *node.Node, r RevokeRequest) (node.Revocation, error) {
+	return n.RevokeEverywhere(ctx, r.Device, r.RevokeOptions)
 })
 
 // Block is [node.Node.Block].

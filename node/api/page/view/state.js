@@ -69,7 +69,7 @@ function factsOf(folder) {
   const rate = (way, label) => folder.rates[way] > idleRate && h('span', { title: label }, icon(way), `${bytes(folder.rates[way])}/s`);
   return [
     h('span.path', { title: folder.path }, name(folder.path)),
-    folder.state !== 'revoked' && h('span', `You are ${folder.role === 'admin' ? 'an' : 'a'} ${folder.role}`),
+    folder.state !== 'revoked' && folder.role !== 'none' && h('span', `You are ${folder.role === 'admin' ? 'an' : 'a'} ${folder.role}`),
     h('span', { title: `${bytes(folder.bytes_received)} received and ${bytes(folder.bytes_sent)} sent since Copse started` },
       folder.peers > 0 ? `${count(folder.peers, 'device')} connected` : 'No device connected'),
     folder.unpublished > 0 && h('span', `${count(folder.unpublished, 'change')} to publish`),
