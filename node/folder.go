@@ -18,6 +18,9 @@ import (
 // ErrIncomplete means that the content of some file is not to be had from any reachable member.
 var ErrIncomplete = folder.ErrIncomplete
 
+// ErrNoConflict means that a conflict is settled, or has a new id because its choices have changed.
+var ErrNoConflict = folder.ErrNoConflict
+
 // A Folder is a space whose objects are the files of a directory.
 type Folder struct {
 	membership
@@ -200,8 +203,11 @@ func (n *Node) FindConflict(ctx context.Context, wd, name string) (*Folder, Conf
 			}
 		}
 	}
-	if len(in) != 1 {
-		return nil, Conflict{}, fmt.Errorf("%q does not name one conflict; `copse conflicts` lists them, and an id changes when its choices do", name)
+	switch len(in) {
+	case 0:
+		return nil, Conflict{}, fmt.Errorf("%q: %w with `copse conflicts`", name, ErrNoConflict)
+	case 1:
+		return in[0], listed, nil
 	}
-	return in[0], listed, nil
+	return nil, Conflict{}, fmt.Errorf("%q names conflicts in %d folders; give an id that `copse conflicts` lists", name, len(in))
 }

@@ -143,7 +143,7 @@ func TestADirectoryMovedToTwoPlacesExistsOnce(t *testing.T) {
 	for _, d := range []*device{ana, ben} {
 		d.receives(files{"right/photos/cat.jpg": "\x00cat", "left/": ""})
 		d.awaitState("synced")
-		d.fails(exitFailed, "does not name one conflict", "resolve", conflict.ID, "--choice", "1")
+		d.fails(exitFailed, "no such conflict", "resolve", conflict.ID, "--choice", "1")
 	}
 }
 

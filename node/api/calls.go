@@ -8,6 +8,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -145,7 +146,7 @@ type Membership struct {
 // Members is [node.Folder.Members].
 var Members = defineIn("members", func(ctx context.Context, f *node.Folder, _ In) (Membership, error) {
 	members, err := f.Members(ctx)
-	if kindOf(err) == noQuorum && len(members) > 0 {
+	if errors.Is(err, node.ErrNoQuorum) && len(members) > 0 {
 		return Membership{members, err.Error()}, nil
 	}
 	return Membership{Members: members}, err

@@ -1,8 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/copse-p2p/copse/node"
 )
@@ -10,21 +12,21 @@ import (
 // A callError is an error as it crosses HTTP.
 type callError struct {
 	Message string `json:"error"`
-	Kind    kind   `json:"kind,omitzero"`
+	// Kind is the first of Causes, and is what the page goes by.
+	Kind   kind   `json:"kind,omitzero"`
+	Causes []kind `json:"causes,omitzero"`
 }
 
 type kind string
 
-const noQuorum kind = "no-quorum"
-
-// kinds are the causes that outlast the crossing. An error has the first that it matches.
+// kinds are the causes that outlast the crossing. An error keeps all that it matches.
 var kinds = []struct {
 	kind  kind
 	cause error
 }{
 	{"quarantined", node.ErrQuarantined},
 	{"refused", node.ErrRefused},
-	{noQuorum, node.ErrNoQuorum},
+	{"no-quorum", node.ErrNoQuorum},
 	{"unavailable", node.ErrUnavailable},
 	{"incomplete", node.ErrIncomplete},
 	{"not-shared", node.ErrNotShared},
@@ -34,24 +36,34 @@ var kinds = []struct {
 	{"paused", node.ErrPaused},
 	{"closed", node.ErrClosed},
 	{"timeout", context.DeadlineExceeded},
+	{"revoked", node.ErrRevoked},
+	{"restored", node.ErrRestored},
+	{"read-only", node.ErrReadOnly},
+	{"rebuilding", node.ErrRebuilding},
+	{"too-large", node.ErrTooLarge},
+	{"no-conflict", node.ErrNoConflict},
+	{"lapsed", node.ErrLapsed},
+	{"used", node.ErrUsed},
+	{"may-have-applied", node.ErrMayHaveApplied},
 }
 
-func kindOf(err error) kind {
+func callErrorOf(err error) callError {
+	f := callError{Message: err.Error()}
 	for _, k := range kinds {
 		if errors.Is(err, k.cause) {
-			return k.kind
+			f.Kind, f.Causes = cmp.Or(f.Kind, k.kind), append(f.Causes, k.kind)
 		}
 	}
-	return ""
+	return f
 }
 
 func (f callError) Error() string { return f.Message }
 
-func (f callError) Unwrap() error {
+func (f callError) Unwrap() (causes []error) {
 	for _, k := range kinds {
-		if k.kind == f.Kind {
-			return k.cause
+		if slices.Contains(f.Causes, k.kind) {
+			causes = append(causes, k.cause)
 		}
 	}
-	return nil
+	return causes
 }

@@ -43,7 +43,7 @@ func (call Call[Request, Result]) handle(mux *http.ServeMux, run func(context.Co
 			err = node.ErrClosed // Had the caller cancelled, it would not be listening.
 		}
 		if err != nil {
-			respond(w, http.StatusUnprocessableEntity, callError{err.Error(), kindOf(err)})
+			respond(w, http.StatusUnprocessableEntity, callErrorOf(err))
 			return
 		}
 		respond(w, http.StatusOK, result)
