@@ -23,6 +23,7 @@ type gate struct {
 	link    *link
 	demand  bell
 	answers chan answer
+	due     time.Time // when the handshake's permit is to be renewed; set before run
 
 	mu     sync.Mutex
 	permit *client.Permit
@@ -93,9 +94,18 @@ func (g *gate) open() bool {
 
 func (g *gate) live() bool { return g.permit != nil && g.permit.Check() == nil }
 
+// admitted takes the permit of a handshake, which may yet go on for a decision or two.
+// It counts as used, since a device that has just joined is about to fetch.
+func (g *gate) admitted(permit *client.Permit, asked time.Time) {
+	g.permit, g.used, g.due = permit, true, asked.Add(renewAfter)
+}
+
 // run challenges the peer whenever a permit is wanted.
 func (g *gate) run() {
-	halfway := time.After(renewAfter) // the handshake may have brought one
+	var halfway <-chan time.Time
+	if !g.due.IsZero() {
+		halfway = time.After(time.Until(g.due))
+	}
 	for {
 		var wanted bool
 		select {
@@ -120,7 +130,8 @@ func (g *gate) run() {
 		g.mu.Lock()
 		if log := g.link.space.log; err == nil {
 			log.Debug("a peer showed a permit", "peer", g.link.device, "took", time.Since(asked), "stalled", g.stalled)
-			g.permit, g.used, g.aging, g.stalled = permit, false, false, false
+			// After a slow renewal little is left of the first half, so use of the last permit counts too.
+			g.permit, g.used, g.aging, g.stalled = permit, g.served.After(asked), false, false
 			halfway = time.After(renewAfter - time.Since(asked))
 		} else {
 			log.Debug("no permit", "peer", g.link.device, "err", err)

@@ -107,6 +107,7 @@ func (l *link) admit() error {
 	if !s.proven(l.peer) {
 		// The stranger pays for the first decision, so it cannot make this
 		// device read the roster again and again.
+		asked := time.Now()
 		permit, err := l.challenge(func(_ context.Context, challenge []byte) ([]byte, error) {
 			if err := l.send(message{Challenge: challenge}); err != nil {
 				return nil, err
@@ -120,7 +121,7 @@ func (l *link) admit() error {
 		if err != nil {
 			return err
 		}
-		l.gate.permit = permit
+		l.gate.admitted(permit, asked)
 		if !s.proven(l.peer) { // When many join at once, one read serves for them all.
 			if err := s.refresh(l.ctx); err != nil {
 				return err
