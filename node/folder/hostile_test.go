@@ -2,6 +2,7 @@ package folder
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,6 +52,11 @@ func TestAHostileMemberHarmsOnlyItsOwnFiles(t *testing.T) {
 		g.put(g.create(root, "link"), link.value(), nil)
 		g.put(g.create(g.createDirectory(root, "link").node, "through"), text.value(), nil)
 		g.createDirectory(root, sharedIgnore)
+		versions := g.create(root, "versions")
+		for i := range 2 * maxSides {
+			g.put(g.create(root, "namesakes"), text.value(), nil)
+			g.put(versions, (&version{Content: text.Content, Date: int64(i)}).value(), nil)
+		}
 		dir := root
 		for range 10_000 {
 			dir = g.createDirectory(dir, "d").node
@@ -62,7 +68,7 @@ func TestAHostileMemberHarmsOnlyItsOwnFiles(t *testing.T) {
 	ana.receives("link/through", "boo")
 	check(t, rig.Until(ana.ctx, 10*time.Millisecond, func() error {
 		problems := ana.Status().Problems
-		for name := range badVersions {
+		for _, name := range append(slices.Collect(maps.Keys(badVersions)), "versions", "namesakes") {
 			if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Path == name }) {
 				return fmt.Errorf("%s is not among %d problems", name, len(problems))
 			}
