@@ -68,7 +68,7 @@ var (
 	outcomeNames   = [...]string{wire.Refuse: "refuse", wire.Permit: "permit", wire.Pending: "pending"}
 	rejectionNames = map[wire.Code]string{
 		wire.CodeStranger: "stranger", wire.CodeScope: "scope", wire.CodeMalformed: "malformed", wire.CodeBusy: "busy",
-		wire.CodeUnavailable: "unavailable", wire.CodeHandover: "handover", wire.CodeTicketUnknown: "ticket", wire.CodeNotMember: "not-member",
+		wire.CodeStale: "stale", wire.CodeUnavailable: "unavailable", wire.CodeHandover: "handover", wire.CodeTicketUnknown: "ticket", wire.CodeNotMember: "not-member",
 	}
 )
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/protocol/hotstuff"
+	"github.com/copse-p2p/copse/protocol/permit"
 	"github.com/copse-p2p/copse/protocol/policy"
 	"github.com/copse-p2p/copse/protocol/viewsync"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -25,6 +26,7 @@ type pending struct {
 	source  int         // whose quota it is on
 	view    wire.View
 	since   time.Duration
+	overdue time.Duration     // when it is next repeated to the others
 	askers  [wire.Voters]bool // the peers that want a share of its result
 	waiters []*waiter
 }
@@ -86,7 +88,7 @@ func (d *driver) enqueue(source int, id wire.Digest, r *wire.Request) *pending {
 			return nil
 		}
 	}
-	added := &pending{Request: r, id: id, source: source, view: d.machine.View(), since: d.now}
+	added := &pending{Request: r, id: id, source: source, view: d.machine.View(), since: d.now, overdue: d.now + remindEvery}
 	p.byID[id], p.queue = added, append(p.queue, added)
 	p.charge(added, +1)
 	return added
@@ -192,24 +194,52 @@ func (d *driver) forwardFresh() time.Duration {
 	return viewsync.Never
 }
 
-// forwardOverdue repeats the requests that others may not have. It first drops those that the state
-// no longer hears, which the others would not take and this replica would wait for alone.
+// reject removes a request unordered. The caller ends with sweep.
+func (d *driver) reject(r *pending, why wire.Rejection) {
+	for _, w := range d.pool.take(r.id).waiters {
+		d.answer(w, why)
+	}
+}
+
+// dropExpired drops the requests that expire by a time, unless they are ordered, so that a committee
+// which has fallen behind spends its time on those that it can still permit. The oldest stays: it
+// keeps the view's timer running, which can be longer than the life of any challenge.
+func (d *driver) dropExpired(by wire.Millis, ordered map[wire.Digest]bool) {
+	for i, r := range d.pool.queue {
+		if i > 0 && r.ExpiresAt <= by && !ordered[r.id] {
+			d.reject(r, wire.Rejection{Code: wire.CodeStale})
+		}
+	}
+	d.pool.sweep()
+}
+
+// forwardOverdue repeats the requests that others may not have, at growing intervals: a committee that
+// is merely slow has them all. It first drops those that the state no longer hears, which the others
+// would not take and this replica would wait for alone.
 func (d *driver) forwardOverdue() {
+	if now, err := d.clock.Now(); err == nil {
+		d.dropExpired(now, nil)
+	}
 	var overdue []*pending
-	for _, r := range d.pool.queue {
+	for i, r := range d.pool.queue {
 		if d.now-r.since < remindEvery {
 			break
 		}
+		if i > 0 && d.now < r.overdue {
+			continue
+		}
 		if rejection, unheard := errors.AsType[wire.Rejection](policy.Admit(d.state, d.Committee.Scope, r.Request)); unheard {
-			for _, w := range d.pool.take(r.id).waiters {
-				d.answer(w, rejection)
-			}
+			d.reject(r, rejection)
 		} else {
 			overdue = append(overdue, r)
 		}
 	}
 	d.pool.sweep()
-	d.forward(hotstuff.Everyone, overdue[:len(fill(fair(overdue)))])
+	overdue = overdue[:len(fill(fair(overdue)))]
+	for _, r := range overdue {
+		r.overdue = d.now + 2*(d.now-r.since)
+	}
+	d.forward(hotstuff.Everyone, overdue)
 }
 
 func (d *driver) receiveForward(from int, f wire.Forward) error {
@@ -250,7 +280,7 @@ func (d *driver) receiveForward(from int, f wire.Forward) error {
 }
 
 // nextCommand returns each source's oldest pending requests that are in no node on their way to execution.
-func (d *driver) nextCommand(branch []*hotstuff.Block) wire.Command {
+func (d *driver) nextCommand(branch []*hotstuff.Block, now wire.Millis) wire.Command {
 	for h := d.applied + 1; h <= d.machine.Committed().Node.Height; h++ {
 		branch = append(branch, d.machine.At(h))
 	}
@@ -260,6 +290,7 @@ func (d *driver) nextCommand(branch []*hotstuff.Block) wire.Command {
 			ordered[wire.DigestOf(signed)] = true
 		}
 	}
+	d.dropExpired(now+permit.Uncertainty, ordered) // a node of this time could only refuse them
 	waiting := slices.DeleteFunc(slices.Clone(d.pool.queue), func(r *pending) bool { return ordered[r.id] })
 	return wire.Command{Requests: fill(fair(waiting))}
 }

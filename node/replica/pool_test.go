@@ -49,3 +49,24 @@ func TestAMemberWithAFullQuotaDelaysNoOther(t *testing.T) {
 		}
 	})
 }
+
+func TestExpiredRequestsAreNotProposedButTheOldestKeepsTheTimerRunning(t *testing.T) {
+	scenario(t, func(w *world) {
+		d, c := w.follower(1).driver, w.clients[0]
+		c.plan(1)
+		now, stale := simEpoch+60_000, 0
+		requests := []*wire.Request{c.sign(simEpoch), c.sign(simEpoch + 1), c.sign(now - 4000), c.sign(now)}
+		for _, r := range requests {
+			d.submit(r, func(a wire.Answer) {
+				if rejection, _ := a.(wire.Rejection); rejection.Code == wire.CodeStale {
+					stale++
+				}
+			})
+		}
+		proposed := d.nextCommand(nil, now).Requests
+		d.publish()
+		if !slices.EqualFunc(proposed, [][]byte{requests[0].Bytes, requests[3].Bytes}, slices.Equal) || stale != 2 {
+			t.Errorf("%d requests are proposed and %d turned away; want the oldest and the live one, and 2", len(proposed), stale)
+		}
+	})
+}

@@ -241,7 +241,7 @@ func TestAFloodingPeerCrowdsOutOnlyItself(t *testing.T) {
 			t.Error("the key's own request was crowded out")
 		}
 		own := h.driver.pool.queue[maxPendingPerKey].Bytes
-		if command := h.driver.nextCommand(nil); !slices.ContainsFunc(command.Requests[:2], func(r []byte) bool { return slices.Equal(r, own) }) {
+		if command := h.driver.nextCommand(nil, simEpoch); !slices.ContainsFunc(command.Requests[:2], func(r []byte) bool { return slices.Equal(r, own) }) {
 			t.Error("the key's own request waits behind the replays")
 		}
 	})

@@ -48,7 +48,7 @@ func (d *driver) vote() {
 	}
 	d.machine.Vote(now, d.wellSigned)
 	if branch, ok := d.machine.Leading(now); ok {
-		if command := d.nextCommand(branch); len(command.Requests) > 0 || len(branch) > 0 {
+		if command := d.nextCommand(branch, now); len(command.Requests) > 0 || len(branch) > 0 {
 			d.machine.Propose(command, now)
 		}
 	}
