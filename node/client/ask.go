@@ -19,6 +19,13 @@ type ingresses struct {
 	caller    wire.Key
 	all       []Ingress
 	preferred atomic.Uint32 // the last that gave a good answer
+	decidedIn atomic.Int64  // how long the last decision took
+}
+
+// hedge is how long a decision is waited for before another ingress is asked. Asking all four would
+// only add to the work of a committee that is slow.
+func (in *ingresses) hedge() time.Duration {
+	return min(max(2*time.Duration(in.decidedIn.Load()), hedgeAfter), longestHedge)
 }
 
 func newIngresses(caller wire.Key, all []Ingress) *ingresses {

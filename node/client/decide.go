@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/copse-p2p/copse/protocol/history"
 	"github.com/copse-p2p/copse/protocol/permit"
@@ -119,7 +120,8 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 	live, cancel := context.WithTimeout(ctx, permit.Lifetime(r.op).Duration())
 	defer cancel()
 	var d *decision
-	err = ask(live, t.ingresses, hedgeAfter, wire.SubmitCall{Network: c.Network(), Request: signed.Bytes}, func(reply wire.Reply) error {
+	asked := time.Now()
+	err = ask(live, t.ingresses, t.ingresses.hedge(), wire.SubmitCall{Network: c.Network(), Request: signed.Bytes}, func(reply wire.Reply) error {
 		certified, err := permit.Verify(t.committee, nil, &reply.Certificate)
 		if err != nil {
 			return fmt.Errorf("an ingress sent a bad certificate: %w", err)
@@ -132,6 +134,7 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 	})
 	r.sent = r.sent || !errors.Is(err, errUnreachable)
 	if err == nil {
+		t.ingresses.decidedIn.Store(int64(time.Since(asked)))
 		err = c.learn(ctx, t, d)
 	}
 	switch refusal, _ := errors.AsType[*Refusal](err); {

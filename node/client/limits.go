@@ -6,7 +6,10 @@ const (
 	// patience is how long a call looks for a quorum, unless its context ends sooner.
 	patience = 10 * time.Second
 	// hedgeAfter is how long one ingress is waited for before the next is asked as well.
-	hedgeAfter = 750 * time.Millisecond
+	// After a slow decision the next is waited for twice as long, up to longestHedge, which leaves
+	// the second ingress half of the time in which a request can be permitted.
+	hedgeAfter   = 750 * time.Millisecond
+	longestHedge = 1800 * time.Millisecond
 	// doubtAfter is how long a call goes unanswered before its connection is probed.
 	doubtAfter = 700 * time.Millisecond
 	// The pause between rounds of asking doubles from firstPause to longestPause.
