@@ -157,7 +157,7 @@ func (s *scan) pastLike(n *node, f *sighting) view {
 		if f.like(e.version) {
 			return view{node: n, Heads: []dag.ID{e.id}, Places: n.places}
 		}
-		if e.to == nil && len(e.over) > 1 && len(merges) < maxMerged {
+		if e.to == nil && len(e.over) > 1 && len(merges) < maxCompared {
 			merges = append(merges, e.over)
 		}
 	}
@@ -189,7 +189,7 @@ func (s *scan) writerWouldMove(e *entry, to slot) bool {
 func (m *mirror) namesCopy(v view, plain, name string) bool {
 	return plainName(name) == plainName(plain) && slices.ContainsFunc(append(m.readHeads(v.node, v.Heads), v.node.heads...), func(h head) bool {
 		side := h.parse()
-		for attempt := 1; side != nil && attempt <= maxMerged; attempt++ {
+		for attempt := 1; side != nil && attempt <= maxCompared; attempt++ {
 			if conflictName(plain, side.Device, attempt) == name {
 				return true
 			}

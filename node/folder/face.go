@@ -100,9 +100,11 @@ func (m *mirror) group(n *node, heads []head) ([]face, error) {
 	}
 	slices.SortFunc(singles, face.order)
 	texts := &texts{mirror: m, node: n}
+	tried := 0
 	for _, next := range singles {
 		i := slices.IndexFunc(faces, next.equal)
-		for j := 0; i < 0 && j < len(faces) && len(singles) <= maxMerged; j++ {
+		for j := 0; i < 0 && j < len(faces) && len(singles) <= maxMerged && tried < maxTried; j++ {
+			tried++
 			if ok, err := texts.merge(&faces[j], next); err != nil {
 				return nil, err
 			} else if ok {

@@ -21,10 +21,12 @@ const (
 	rewrite    = 64 << 10 // an edit past this that replaces most of a text starts its history afresh
 	maxHistory = 8 << 20  // so does one past this many bytes of edits
 
-	maxSides   = 256     // files, or versions of them, under one name
-	maxMerged  = 16      // concurrent versions of one file; with more, none merge
-	maxBlended = 4       // sides of a text conflict; with more, each is as its author left it
-	maxDead    = 1 << 19 // blocks whose age is counted at once
+	maxSides    = 256     // files, or versions of them, under one name
+	maxMerged   = 100     // concurrent versions of one file; with more, none merge
+	maxTried    = 120     // merges tried among them: enough for 16 that all clash
+	maxCompared = 16      // merges or copies' names that a file is compared with, and sides of a conflict that are shown
+	maxBlended  = 4       // sides of a text conflict; with more, each is as its author left it
+	maxDead     = 1 << 19 // blocks whose age is counted at once
 
 	maxEarlier   = 8 // replaced states of one file, that a stale editor is checked against
 	maxSwapHeads = 8 // versions that fit in the name of a staged text

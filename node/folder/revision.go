@@ -55,7 +55,7 @@ func (m *mirror) sides(c conflict) ([]Side, error) {
 	if c.kind != "name" {
 		wants = slices.DeleteFunc(wants, func(w *want) bool { return !w.has(c.node) })
 	}
-	for i, w := range wants[:min(len(wants), maxMerged)] {
+	for i, w := range wants[:min(len(wants), maxCompared)] {
 		if w.kind == disk.Directory {
 			break // No choice keeps a file in its place.
 		}
