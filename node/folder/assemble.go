@@ -45,8 +45,12 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
 	a.gathered = gatherings.Get().(*[]byte)
 	defer gatherings.Put(a.gathered)
+	var authors []string
 	for _, j := range batch {
-		j.err = a.plan(ctx, j)
+		wanted := len(a.order)
+		if j.err = a.plan(ctx, j); len(a.order) > wanted {
+			authors = append(authors, j.author)
+		}
 	}
 	err := ErrIncomplete
 	if len(a.order) > 0 {
@@ -55,7 +59,7 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 				return batch[0].failure()
 			}
 			return nil
-		})
+		}, authors...)
 		if failed != nil && !errors.Is(failed, space.ErrUnavailable) {
 			err = failed
 		}

@@ -130,7 +130,7 @@ func (s *modelSpace) ServeFrom(source space.ChunkSource) {
 	s.source = source
 }
 
-func (s *modelSpace) Fetch(_ context.Context, wants []space.Digest, got func(space.Digest, []byte) error) (missing []space.Digest, _ error) {
+func (s *modelSpace) Fetch(_ context.Context, wants []space.Digest, got func(space.Digest, []byte) error, _ ...string) (missing []space.Digest, _ error) {
 	for _, d := range wants {
 		if data, found := s.find(d); !found {
 			missing = append(missing, d)

@@ -29,7 +29,7 @@ type Space interface {
 	PutBlocks([]space.Block) error
 	DropBlocks([]space.Digest) error
 	ServeFrom(space.ChunkSource)
-	Fetch(ctx context.Context, wants []space.Digest, got func(space.Digest, []byte) error) (missing []space.Digest, err error)
+	Fetch(ctx context.Context, wants []space.Digest, got func(space.Digest, []byte) error, authors ...string) (missing []space.Digest, err error)
 }
 
 // A feed is a [space.Subscription].

@@ -25,7 +25,7 @@ func (p *pass) stage(dir *entry, w *want) error {
 		}
 		return p.intend(w.job, dir, w)
 	}
-	j := &job{node: n, key: key, name: rand.Text(), form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
+	j := &job{node: n, key: key, name: rand.Text(), author: w.Device, form: w.Form, content: w.Content, exec: w.exec, date: time.Unix(0, w.Date)}
 	var err error
 	if w.derived() {
 		j.data, j.date, err = p.derive(n, w.face)

@@ -19,6 +19,7 @@ type job struct {
 	node    *node
 	key     space.Digest
 	name    string
+	author  string // of the version
 	form    form
 	content content
 	chunks  []chunk

@@ -42,11 +42,19 @@ func (s *Space) consultLoop() {
 		case <-s.ctx.Done():
 			return
 		}
+		began := time.Now()
 		if err := s.refresh(s.ctx); err == nil || final(err) {
 			failing, again = retry{}, nil
 		} else {
 			failing.failed()
 			again = time.After(time.Until(failing.due))
+		}
+		// A slow committee is itself the cause of many hints, at every device of a crowd at once.
+		s.mu.Lock()
+		crowded := s.crowded()
+		s.mu.Unlock()
+		if crowded && !receive(s.ctx, time.After(min(refreshRest*time.Since(began), maxRefreshRest))) {
+			return
 		}
 	}
 }

@@ -128,8 +128,9 @@ func (s *Space) ServeFrom(source ChunkSource) { s.chunks.Store(&source) }
 // Fetch gets blocks from the linked members, roughly in order, and hands each
 // to got without storing it. got may run concurrently, and must not keep data.
 // Fetch returns the wants that no linked member supplied, and does not wait
-// for others to come online. The error is ctx's or got's.
-func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, data []byte) error) (missing []Digest, err error) {
+// for others to come online. The error is ctx's or got's. The names of the
+// blocks' authors, if given, are a hint of whom to ask.
+func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, data []byte) error, authors ...string) (missing []Digest, err error) {
 	s.mu.Lock()
 	links := slices.Collect(maps.Values(s.links))
 	behind, now := make(map[*link]uint64, len(links)), time.Now()
@@ -138,7 +139,14 @@ func (s *Space) Fetch(ctx context.Context, wants []Digest, got func(d Digest, da
 	}
 	slices.SortFunc(links, func(a, b *link) int { return cmp.Or(cmp.Compare(behind[a], behind[b]), a.cold(now)-b.cold(now)) })
 	if s.crowded() && len(wants) <= fewBlocks {
-		slices.SortStableFunc(links, func(a, b *link) int { return a.cold(now) - b.cold(now) })
+		// Each further member that is asked costs a permit, and few have a new block.
+		rank := func(l *link) int {
+			if slices.Contains(authors, l.contact.Name) {
+				return l.cold(now)
+			}
+			return 2 * l.cold(now)
+		}
+		slices.SortStableFunc(links, func(a, b *link) int { return rank(a) - rank(b) })
 	}
 	s.mu.Unlock()
 	return s.fetch(ctx, links, wants, got)

@@ -92,6 +92,13 @@ func (g *gate) open() bool {
 	return live
 }
 
+// drawnOn reports whether the peer has fetched from this device lately, or is about to.
+func (g *gate) drawnOn() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return time.Since(g.served) < sourceLife || g.live()
+}
+
 func (g *gate) live() bool { return g.permit != nil && g.permit.Check() == nil }
 
 // admitted takes the permit of a handshake, which may yet go on for a decision or two.
@@ -114,8 +121,12 @@ func (g *gate) run() {
 			wanted = g.aging || !g.live()
 			g.mu.Unlock()
 		case <-halfway:
+			g.link.space.mu.Lock()
+			crowded := g.link.space.crowded()
+			g.link.space.mu.Unlock()
+			// In a crowd many permits are for one request, so it takes a further use to renew one.
 			g.mu.Lock()
-			g.aging, wanted = true, g.used
+			g.aging, wanted = true, g.used && !crowded
 			g.mu.Unlock()
 		case <-g.link.ctx.Done():
 			return
@@ -133,6 +144,7 @@ func (g *gate) run() {
 			// After a slow renewal little is left of the first half, so use of the last permit counts too.
 			g.permit, g.used, g.aging, g.stalled = permit, g.served.After(asked), false, false
 			halfway = time.After(renewAfter - time.Since(asked))
+			g.link.urgent.ring()
 		} else {
 			log.Debug("no permit", "peer", g.link.device, "err", err)
 		}
@@ -199,15 +211,6 @@ func (l *link) authorise(challenge []byte) error {
 		s.mu.Unlock()
 	}
 	return l.send(message{Answer: &answer{Sum(challenge), authorisation.Bytes}})
-}
-
-// cold is 1 if the peer cannot serve this device without a new permit, and
-// else 0, for sorting. The caller holds mu.
-func (l *link) cold(now time.Time) int {
-	if now.Before(l.permitted) {
-		return 0
-	}
-	return 1
 }
 
 // authoriseLoop answers challenges, at a pace that a peer cannot turn against

@@ -46,18 +46,19 @@ const (
 
 	// A device with more links than crowd spends neither a permit nor a message on every pair.
 	crowd = 8
-	// A permit costs a decision, and holds between two devices only. So a device in a crowd
-	// does not challenge ahead of need, and if it has enoughWarm permits, it waits relayPatience
-	// before it gets another. Any device turns to a member for which it has no permit only
-	// while fewer than maxColdPulls feeds are being fetched.
-	enoughWarm    = 3
+	// A device in a crowd has up to maxSources sources, each until it has gone unused for sourceLife.
+	// With that many, it waits up to relayPatience before it turns to another member. Any device
+	// turns to a cold link only while fewer than maxColdPulls feeds are being fetched.
+	maxSources    = 3
+	sourceLife    = 5 * time.Second
 	relayPatience = 2 * time.Second
 	maxColdPulls  = 2
-	// In a crowd, up to fewBlocks are first asked of those who need no new permit.
+	// In a crowd, up to fewBlocks are asked of the sources first, and then of their authors.
 	fewBlocks = 32
-	// In a crowd, each link rests for restPerLink times their number between messages, but for
-	// news of the device's own changes. That is 100 messages a second in all.
-	restPerLink = 10 * time.Millisecond
+	// In a crowd, a source rests for relayRest between messages. Any other link rests for restPerLink times
+	// their number, which is 10 messages a second in all, but for news of the device's own changes.
+	relayRest   = 200 * time.Millisecond
+	restPerLink = 100 * time.Millisecond
 )
 
 const (
@@ -81,6 +82,9 @@ const (
 
 	// Hints from peers cause at most refreshRate certified reads a second.
 	refreshRate, refreshBurst = 2, 8
+	// In a crowd the next waits refreshRest times as long as the last took, up to maxRefreshRest.
+	refreshRest    = 4
+	maxRefreshRest = 5 * time.Second
 	// noticeGrace is how long links have to bring a change that was noticed,
 	// before the committee is asked about it.
 	noticeGrace = time.Second

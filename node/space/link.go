@@ -38,6 +38,7 @@ type link struct {
 	contact   *contact
 	since     time.Time
 	permitted time.Time // when the last permit that this device showed runs out
+	relied    time.Time // when a feed was last asked of it; zero once it is no source
 	offers    map[wire.Key]offer
 	told      told
 	heard     bool // all that the peer had when the link was made
@@ -216,12 +217,12 @@ func (l *link) tellLoop() {
 	for l.ctx.Err() == nil {
 		s.mu.Lock()
 		m, due := l.news()
-		changed, crowded, rest := s.changed, s.crowded(), time.Duration(len(s.links))*restPerLink
+		changed, rest := s.changed, l.rest()
 		s.mu.Unlock()
 		if due && l.send(m) != nil {
 			return
 		}
-		if crowded {
+		if rest > 0 {
 			select {
 			case <-time.After(rest):
 			case <-l.urgent:

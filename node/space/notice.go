@@ -124,9 +124,24 @@ func (s *Space) noticeLoop() {
 		if err != nil {
 			return
 		}
-		arrived := func() bool { _, ok := s.disk.read(headers, wire.Digest(m.Data)); return ok }
-		if !arrived() && receive(s.ctx, time.After(noticeGrace)) && !arrived() {
+		header := wire.Digest(m.Data)
+		if !s.heardOf(header) && receive(s.ctx, time.After(noticeGrace)) && !s.heardOf(header) {
 			s.consult.ring()
 		}
 	}
+}
+
+// heardOf reports whether a header is stored, or a link has proved it: the committee could add nothing.
+func (s *Space) heardOf(header wire.Digest) bool {
+	if _, stored := s.disk.read(headers, header); stored {
+		return true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, f := range s.feeds {
+		if f.proven.head.Header == header {
+			return true
+		}
+	}
+	return false
 }

@@ -3,7 +3,6 @@ package space
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -48,35 +47,11 @@ func (s *Space) suppliers(f *feed) (links []*link) {
 	return links
 }
 
-// awaitRelay gives the members for which this device has permits a moment to get a
-// feed's news, if it has several. In a crowd, a permit for each author is one for every pair.
-func (s *Space) awaitRelay(f *feed) {
-	ctx, cancel := context.WithTimeout(s.ctx, relayPatience)
-	defer cancel()
-	_ = s.await(ctx, func() bool {
-		now, warm := time.Now(), 0
-		for _, l := range s.links {
-			if l.cold(now) == 0 {
-				if warm++; l.supplies(f) {
-					return true
-				}
-			}
-		}
-		return warm < enoughWarm || !s.frugal(f)
-	})
-}
-
-// frugal reports whether a feed is to come from those who need no new permit, if any has it.
-// After a failure it is not, so that they cannot keep it back. The caller holds mu.
-func (s *Space) frugal(f *feed) bool { return s.crowded() && f.retry.since.IsZero() }
-
-// crowded reports whether there are too many links to treat each as the only one. The caller holds mu.
-func (s *Space) crowded() bool { return len(s.links) > crowd }
-
 // schedulePulls starts to fetch the feeds that someone offers more of. The
 // caller holds mu.
 func (s *Space) schedulePulls() {
 	now := time.Now()
+	warm := s.warmLinks(now)
 	for _, f := range s.feeds {
 		if s.pulls == maxPulls {
 			return
@@ -84,13 +59,11 @@ func (s *Space) schedulePulls() {
 		if f.pulling || f.stored >= f.certified || now.Before(f.retry.due) {
 			continue
 		}
-		for _, l := range s.links {
-			if (s.pulls < maxColdPulls || l.cold(now) == 0) && l.supplies(f) {
-				f.pulling = true
-				s.pulls++
-				s.spawn(func() { s.pull(f) })
-				break
-			}
+		supplies := func(l *link) bool { return l.supplies(f) }
+		if slices.ContainsFunc(warm, supplies) || s.pulls < maxColdPulls && len(s.suppliers(f)) > 0 {
+			f.pulling = true
+			s.pulls++
+			s.spawn(func() { s.pull(f) })
 		}
 	}
 }
@@ -143,6 +116,9 @@ func (s *Space) settle(f *feed) {
 func (s *Space) pullStep(f *feed) error {
 	s.mu.Lock()
 	base, links := f.head, s.suppliers(f)
+	if len(links) > 0 {
+		s.rely(links[0])
+	}
 	offers := make([]offer, len(links))
 	for i, l := range links {
 		if offers[i] = l.offers[base.Author]; !offers[i].extends(f) {
