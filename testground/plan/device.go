@@ -29,6 +29,7 @@ func standBy(stages ...string) func(*instance) {
 		for _, stage := range stages {
 			s.wait(stage)
 		}
+		s.countRequests()
 		s.finish()
 	}
 }

@@ -4,8 +4,13 @@ import (
 	"cmp"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"io"
+	"net/http"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node"
@@ -17,10 +22,11 @@ import (
 // A signer is an instance that is a replica. The instances must share a machine, whose clock is the network's time.
 type signer struct {
 	*instance
-	card   wire.Card
-	token  wire.Token
-	status func() replica.Status
-	close  func() error // nil while it is not running
+	card    wire.Card
+	token   wire.Token
+	status  func() replica.Status
+	metrics string       // the address that serves them
+	close   func() error // nil while it is not running
 }
 
 // A seat is a replica's card, and its place in its group.
@@ -79,8 +85,9 @@ func serve(x *instance) *signer {
 // start runs the replica as `copse replica run` does.
 func (s *signer) start() {
 	s.do("starting the replica")
-	r, err := node.OpenReplica(node.ReplicaConfig{Home: s.dir, Token: wire.FormatText(s.token), HostClock: true, Log: s.log})
+	r, err := node.OpenReplica(node.ReplicaConfig{Home: s.dir, Token: wire.FormatText(s.token), HostClock: true, Log: s.log, Metrics: "127.0.0.1:0"})
 	s.check(err)
+	s.metrics = r.Status().Metrics
 	s.running(func() replica.Status { return r.Status().Status }, r.Close)
 }
 
@@ -96,6 +103,24 @@ func (s *signer) startTapped(t tap) {
 func (s *signer) running(status func() replica.Status, stop func() error) {
 	s.status, s.close = status, stop
 	s.gauge("height", func() float64 { return float64(status().Height) })
+}
+
+var executedLine = regexp.MustCompile(`copse_replica_executed_total\{operation="(\w+)",outcome="(\w+)"\} (\S+)`)
+
+// countRequests records how many requests of each kind the replica has executed.
+func (s *signer) countRequests() {
+	request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, "http://"+s.metrics+"/metrics", nil)
+	s.check(err)
+	response, err := http.DefaultClient.Do(request)
+	s.check(err)
+	defer response.Body.Close()
+	page, err := io.ReadAll(response.Body)
+	s.check(err)
+	for _, line := range executedLine.FindAllStringSubmatch(string(page), -1) {
+		count, err := strconv.ParseFloat(line[3], 64)
+		s.check(err)
+		s.figure(fmt.Sprintf("executed %s (%s)", line[1], line[2]), count)
+	}
 }
 
 func (s *signer) files() string { return filepath.Join(node.ReplicaDir(s.dir), "signer") }
