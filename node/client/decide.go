@@ -133,8 +133,10 @@ func (c *Client) submit(ctx context.Context, r *request, challenge wire.Challeng
 		return certified.Extends(floor, reply.Proofs)
 	})
 	r.sent = r.sent || !errors.Is(err, errUnreachable)
-	if err == nil {
+	if err == nil || live.Err() != nil && ctx.Err() == nil {
 		t.ingresses.decidedIn.Store(int64(time.Since(asked)))
+	}
+	if err == nil {
 		err = c.learn(ctx, t, d)
 	}
 	switch refusal, _ := errors.AsType[*Refusal](err); {

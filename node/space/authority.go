@@ -49,13 +49,7 @@ func (s *Space) consultLoop() {
 			failing.failed()
 			again = time.After(time.Until(failing.due))
 		}
-		// A slow committee is itself the cause of many hints, at every device of a crowd at once.
-		s.mu.Lock()
-		crowded := s.crowded()
-		s.mu.Unlock()
-		if crowded && !receive(s.ctx, time.After(min(refreshRest*time.Since(began), maxRefreshRest))) {
-			return
-		}
+		s.spareCommittee(began)
 	}
 }
 
@@ -66,11 +60,19 @@ func final(err error) bool {
 
 // refresh reads the members, the heads and the members' addresses.
 func (s *Space) refresh(ctx context.Context) error {
+	return s.refreshUnless(ctx, func() bool { return false })
+}
+
+// refreshUnless is refresh, unless one that was under way has made it needless.
+func (s *Space) refreshUnless(ctx context.Context, needless func() bool) error {
 	select {
 	case s.refreshing <- struct{}{}:
 		defer func() { <-s.refreshing }()
 	case <-ctx.Done():
 		return fmt.Errorf("%w: %w", client.ErrNoQuorum, ctx.Err())
+	}
+	if needless() {
+		return nil
 	}
 
 	// The read is ordered after everything that this device knows now.

@@ -74,3 +74,32 @@ func (l *link) rest() time.Duration {
 	}
 	return time.Duration(len(l.space.links)) * restPerLink
 }
+
+// large reports whether the members would be a crowd once linked.
+func (s *Space) large() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.roster.contacts)-1 > crowd
+}
+
+// spareCommittee pauses after a call that a hint caused. A slow committee is itself
+// the cause of many hints, at every device of a large space at once.
+func (s *Space) spareCommittee(began time.Time) {
+	if s.large() {
+		receive(s.ctx, time.After(min(refreshRest*time.Since(began), maxRefreshRest)))
+	}
+}
+
+// queueStranger has the strangers to a large space take turns. When many join at once, the roster that
+// is read for the first has the others, who then need no permit. The wait is short, since the first may stall.
+func (s *Space) queueStranger(ctx context.Context) (done func()) {
+	if s.large() {
+		select {
+		case s.admitting <- struct{}{}:
+			return func() { <-s.admitting }
+		case <-time.After(strangerTurn):
+		case <-ctx.Done():
+		}
+	}
+	return func() {}
+}

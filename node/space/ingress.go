@@ -60,6 +60,7 @@ func (s *Space) addressLoop() {
 				return
 			}
 		}
+		began := time.Now()
 		cards, _ := s.client.Addresses(s.ctx, s.id)
 		s.mu.Lock()
 		if s.hearAddresses(cards) {
@@ -67,6 +68,7 @@ func (s *Space) addressLoop() {
 		}
 		s.mu.Unlock()
 		fruitless.failed()
+		s.spareCommittee(began)
 		sleepUntil(s.ctx, time.Now().Add(addressPause))
 	}
 }

@@ -64,6 +64,8 @@ const (
 const (
 	// linkTimeout bounds a dial, a handshake and the sending of a message.
 	linkTimeout = 10 * time.Second
+	// strangerTurn is how long a stranger waits for the one before it, in a large space.
+	strangerTurn = 4 * time.Second
 	// crossing is how far apart two links can be made and still be taken for
 	// two devices dialling each other at once.
 	crossing = 2 * time.Second
@@ -82,7 +84,8 @@ const (
 
 	// Hints from peers cause at most refreshRate certified reads a second.
 	refreshRate, refreshBurst = 2, 8
-	// In a crowd the next waits refreshRest times as long as the last took, up to maxRefreshRest.
+	// In a large space the next, or the next question about addresses, waits refreshRest times
+	// as long as the last took, up to maxRefreshRest.
 	refreshRest    = 4
 	maxRefreshRest = 5 * time.Second
 	// noticeGrace is how long links have to bring a change that was noticed,

@@ -105,7 +105,11 @@ func (l *link) knock() error {
 // admit is the other half.
 func (l *link) admit() error {
 	s := l.space
-	if !s.proven(l.peer) {
+	proven := func() bool { return s.proven(l.peer) }
+	if !proven() {
+		defer s.queueStranger(l.ctx)()
+	}
+	if !proven() {
 		// The stranger pays for the first decision, so it cannot make this
 		// device read the roster again and again.
 		asked := time.Now()
@@ -123,10 +127,8 @@ func (l *link) admit() error {
 			return err
 		}
 		l.gate.admitted(permit, asked)
-		if !s.proven(l.peer) { // When many join at once, one read serves for them all.
-			if err := s.refresh(l.ctx); err != nil {
-				return err
-			}
+		if err := s.refreshUnless(l.ctx, proven); err != nil {
+			return err
 		}
 	}
 	// Nothing else is sent before run, so a failure here only ends the link.

@@ -83,6 +83,8 @@ type Space struct {
 
 	// refreshing is held, as a semaphore, through a read of the roster.
 	refreshing chan struct{}
+	// admitting is held likewise by the stranger whose turn it is, in a large space.
+	admitting chan struct{}
 	// authorising holds one for each permit that the committee is being asked for.
 	authorising chan struct{}
 	// saving orders the writes of feeds' and contacts' records.
@@ -124,7 +126,7 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		id: cfg.ID, self: cfg.Client.Key(), client: cfg.Client, exchange: x,
 		disk:       newDisk(cfg.Data, cfg.ID),
 		log:        x.log.With("space", cfg.ID.String()[:8]),
-		refreshing: make(chan struct{}, 1), authorising: make(chan struct{}, maxAuthorising),
+		refreshing: make(chan struct{}, 1), admitting: make(chan struct{}, 1), authorising: make(chan struct{}, maxAuthorising),
 		changed: make(chan struct{}),
 		feeds:   map[wire.Key]*feed{},
 		links:   map[wire.Key]*link{},
