@@ -8,12 +8,21 @@ import (
 	"github.com/copse-p2p/copse/internal/text"
 )
 
-// texts merges the text faces of one node, and replays or merges none of them twice.
+// texts merges the text faces of one node. Of a few, it replays or merges none twice.
+// It does not keep those of many, since a Doc has an id for each character.
 type texts struct {
 	*mirror
 	node   *node
 	docs   map[dag.ID]*text.Doc // of single versions
 	merged map[[2]*text.Doc]mergedText
+}
+
+func newTexts(m *mirror, n *node, versions int) *texts {
+	t := &texts{mirror: m, node: n}
+	if versions <= maxBlended {
+		t.docs, t.merged = map[dag.ID]*text.Doc{}, map[[2]*text.Doc]mergedText{}
+	}
+	return t
 }
 
 type mergedText struct {
@@ -99,11 +108,9 @@ func (t *texts) pair(ours, theirs face) (merged mergedText, err error) {
 	}
 	merged, known := t.merged[docs]
 	if !known {
-		if t.merged == nil {
-			t.merged = map[[2]*text.Doc]mergedText{}
+		if merged.doc, merged.clean = text.Merge(docs[0], docs[1]); t.merged != nil {
+			t.merged[docs] = merged
 		}
-		merged.doc, merged.clean = text.Merge(docs[0], docs[1])
-		t.merged[docs] = merged
 	}
 	return merged, nil
 }
@@ -129,9 +136,8 @@ func (t *texts) doc(f face) (*text.Doc, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if t.docs == nil {
-		t.docs = map[dag.ID]*text.Doc{}
+	if t.docs != nil {
+		t.docs[f.from[0]] = h.doc
 	}
-	t.docs[f.from[0]] = h.doc
 	return h.doc, nil
 }

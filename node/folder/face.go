@@ -99,7 +99,7 @@ func (m *mirror) group(n *node, heads []head) ([]face, error) {
 		return singles, nil
 	}
 	slices.SortFunc(singles, face.order)
-	texts := &texts{mirror: m, node: n}
+	texts := newTexts(m, n, len(singles))
 	tried := 0
 	for _, next := range singles {
 		i := slices.IndexFunc(faces, next.equal)
