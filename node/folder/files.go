@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -88,7 +87,7 @@ func (p *pass) vacate(at slot) (*disk.Dir, error) {
 		if err := p.untouched(e); err != nil {
 			return nil, err
 		}
-		if err := p.rename(e, slot{at.dir, e.parkedName()}); err != nil {
+		if err := p.rename(e, slot{at.dir, parkedName()}); err != nil {
 			return nil, err
 		}
 		p.model.soil(e.nodes()...)
@@ -96,14 +95,12 @@ func (p *pass) vacate(at slot) (*disk.Dir, error) {
 	return p.open(at.dir)
 }
 
-func (e *entry) parkedName() string { return parkedPrefix + strconv.FormatUint(e.key, 36) }
-
 func (p *pass) rename(e *entry, to slot) error {
 	if to.dir.within(e) {
 		return errChanged // a directory above it has yet to move out
 	}
 	if p.folds && e.parent == to.dir && alike(e.Name, to.name) { // it is in its own way
-		if err := p.rename(e, slot{to.dir, e.parkedName()}); err != nil {
+		if err := p.rename(e, slot{to.dir, parkedName()}); err != nil {
 			return err
 		}
 	}

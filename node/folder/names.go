@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"path"
@@ -15,6 +16,9 @@ import (
 
 // parkedPrefix starts the name of a file that is stepping aside while names are exchanged.
 const parkedPrefix = ".copse-moving-"
+
+// parkedName is random, so that no peer can give it to another file.
+func parkedName() string { return parkedPrefix + rand.Text() }
 
 var errBadName = errors.New("this file system cannot hold that name; rename it on a device that has it")
 

@@ -79,7 +79,7 @@ func buildIndex(stored map[uint64]*entry, fits bool, s Space, m *model) (*index,
 				}
 				// One had taken the other's name, and the other was yet to be deleted. A scan tells which.
 				if twin := dirs[0].children[e.Name]; twin != nil {
-					x.move(twin, dirs[0], twin.parkedName())
+					x.move(twin, dirs[0], parkedName())
 				}
 				delete(stored, e.key)
 				if x.restore(e, dirs[0]); e.isDir() {

@@ -128,7 +128,7 @@ func (m *mirror) arrive(a arrival, dir, e *entry) {
 		return // the scan matches it by its bytes
 	}
 	if occupant := dir.children[a.Intent.Name]; occupant != nil && occupant != e {
-		m.index.move(occupant, dir, occupant.parkedName()) // it had made way
+		m.index.move(occupant, dir, parkedName()) // it had made way
 	}
 	if e == nil || e.isDir() {
 		e = m.index.add(dir, a.Intent.Name, a.Stat)
