@@ -46,6 +46,7 @@ type file struct {
 	renewed   bool       // it is saved by a rename, and so is never renamed: nothing else would be left to know it by
 	deletions [][]string // the words that each deleter saw
 	names     []string   // that moves gave it
+	heir      bool       // it took a name that another had, and may be a save of that one
 	contested bool       // it has been seen with a rival, and choosing one saves it anew
 }
 
@@ -173,7 +174,7 @@ func (m *Team) Judge(root string) {
 				fail("%s is back, though its deleter had seen all of it", name)
 			}
 		}
-		if len(f.names) == 1 && f.deletions == nil && !f.contested && path.Base(name) != f.names[0] {
+		if len(f.names) == 1 && f.deletions == nil && !f.contested && !f.heir && path.Base(name) != f.names[0] {
 			fail("%s has lost its one move, to the name %s", name, f.names[0])
 		}
 	}

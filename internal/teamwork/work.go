@@ -89,6 +89,7 @@ func (u *turn) touch(name string) string {
 
 func (u *turn) create(name string) {
 	text := u.newFile(u.root)
+	u.file(text).heir = u.used[u.path(name)]
 	u.save(name, text, false)
 }
 
@@ -118,8 +119,7 @@ func (u *turn) save(name, text string, renaming bool) {
 }
 
 // maySettle notes that a save of a conflicted file may replace what only its copies have.
-// A text must change a word that the copy lacks, unless it has none: then it is the gap
-// that is contested. A new file may be a save of one just deleted.
+// A text must take out a word that the copy lacks. A new file may be a save of one just deleted.
 func (u *turn) maySettle(name, saved string) {
 	was := u.texts[name]
 	for other, theirs := range u.texts {
@@ -127,7 +127,7 @@ func (u *turn) maySettle(name, saved string) {
 			continue
 		}
 		ours := slices.DeleteFunc(wordPattern.FindAllString(was, -1), func(word string) bool { return has(theirs, word) })
-		if len(ours) > 0 && !strings.Contains(was+theirs, "\x00") && !slices.ContainsFunc(ours, func(word string) bool { return !has(saved, word) }) {
+		if was != "" && !strings.Contains(was+theirs, "\x00") && !slices.ContainsFunc(ours, func(word string) bool { return !has(saved, word) }) {
 			continue
 		}
 		for _, word := range wordPattern.FindAllString(theirs, -1) {

@@ -20,23 +20,25 @@ func Undoes(saved, current, earlier string) bool {
 	return undone > 0 && (undone == len(back) || size(diff(earlier, saved)) < size(made))
 }
 
-// Decides reports whether saved changes every passage in which current differs from
-// rival. Typing beside one does not, nor does a change of spacing or line ends.
+// Decides reports whether saved deals with every passage in which current differs from
+// rival, by taking something out of it or by putting the rival's words there. Typing
+// in or beside one does not, nor does a change of spacing or line ends.
 func Decides(saved, current, rival string) bool {
 	runes := []rune(current)
-	made := slices.DeleteFunc(diff(current, saved), func(s splice) bool {
-		return slices.Equal(strings.Fields(string(runes[s.start:s.end])), strings.Fields(s.text))
-	})
+	made := diff(current, saved)
 	for _, contested := range diff(current, rival) {
-		// Where only the rival has something, the passage is the point between two characters.
-		start, end := contested.start, contested.end
-		if start == end {
-			start, end = start-1, end+1
-		}
-		for len(made) > 0 && made[0].end <= start {
+		for len(made) > 0 && made[0].end < contested.start {
 			made = made[1:]
 		}
-		if len(made) == 0 || made[0].start >= end {
+		near := 0
+		for near < len(made) && made[near].start <= contested.end {
+			near++
+		}
+		theirs := strings.TrimSpace(contested.text)
+		if !slices.ContainsFunc(made[:near], func(s splice) bool {
+			from, to := max(s.start, contested.start), min(s.end, contested.end)
+			return strings.TrimSpace(string(runes[from:to])) != "" || theirs != "" && strings.Contains(s.text, theirs)
+		}) {
 			return false
 		}
 	}

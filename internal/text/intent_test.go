@@ -22,12 +22,13 @@ func TestUndoes(t *testing.T) {
 func TestDecides(t *testing.T) {
 	const current, rival = "a = 1\nb = 1\nc = 1\n", "a = 2\nb = 1\nc = 2\n"
 	for saved, want := range map[string]bool{
-		"a = 3\nb = 1\nc = 2\n":       true,
-		"b = 1\n":                     true,
-		"a = 3\nb = 1\nc = 1\n":       false,
-		"a = 1\nb = 3\nc = 1\n":       false,
-		"a = 1 m\nb = 1\nc = 1 m\n":   false,
-		"a = 1\r\nb = 1\r\nc = 1\r\n": false,
+		"a = 3\nb = 1\nc = 2\n":           true,
+		"b = 1\n":                         true,
+		"a = 3\nb = 1\nc = 1\n":           false,
+		"a = 1\nb = 3\nc = 1\n":           false,
+		"a = 1 m\nb = 1\nc = 1 m\n":       false,
+		"a = 1\r\nb = 1\r\nc = 1\r\n":     false,
+		"a = 1 or 2\nb = 1\nc = 1 or 2\n": true,
 	} {
 		if got := Decides(saved, current, rival); got != want {
 			t.Errorf("%q: got %v", saved, got)
