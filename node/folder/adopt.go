@@ -210,7 +210,7 @@ func (m *mirror) placesSince(v view) []spot {
 		overwrites := func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set }
 		shown := ancestry(v.Places, overwrites)
 		for _, id := range ancestry(n.places, overwrites) {
-			if op, _ := kv.Op(id); op.Kind == dag.OpPlace && !slices.Contains(shown, id) && !slices.Contains(n.places, id) {
+			if op, _ := kv.Op(id); op.Kind == dag.OpPlace && !slices.Contains(shown, id) {
 				spots = append(spots, m.model.spot(store, kv, op.Value))
 			}
 		}

@@ -20,7 +20,11 @@ func (s *scan) followRenames() {
 	for i := 0; i < len(s.files); i++ { //nolint:intrange // looking at the old name may add to them
 		f := s.files[i]
 		known := s.index.byID[f.stat.ID]
-		if known != nil && known != f.entry && moves[known] == nil && s.couldBe(f, known) && s.left(known) {
+		// One that moves during the scan can be sighted under two names.
+		if first := moves[known]; first != nil && !s.vacated(first.slot, first.stat.ID) {
+			continue
+		}
+		if known != nil && known != f.entry && s.couldBe(f, known) && s.left(known) {
 			moves[known] = f
 			s.lookAtSlot(slot{known.parent, known.Name})
 		}

@@ -352,15 +352,18 @@ func (s *scan) holdsAny(at slot, e *entry) bool {
 
 // left reports whether e's file is no longer at its path.
 func (s *scan) left(e *entry) bool {
-	if _, missing := s.missing[e]; missing {
-		return true
-	}
-	d, err := s.open(e.parent)
+	_, missing := s.missing[e]
+	return missing || s.vacated(slot{e.parent, e.Name}, e.Stat.ID)
+}
+
+// vacated reports whether a slot no longer holds a file.
+func (s *scan) vacated(at slot, id disk.ID) bool {
+	d, err := s.open(at.dir)
 	if err != nil {
 		return errors.Is(err, errChanged)
 	}
-	stat, err := d.Look(e.Name)
-	return err == nil && stat.ID != e.Stat.ID
+	stat, err := d.Look(at.name)
+	return err == nil && stat.ID != id
 }
 
 // miss notes that e is not at its path.
