@@ -185,15 +185,16 @@ func (d *device) lists(want ...string) {
 
 func TestOutcomes(t *testing.T) {
 	t.Parallel()
-	for name, o := range outcomes {
+	for i, name := range slices.Sorted(maps.Keys(outcomes)) {
+		o := outcomes[name]
 		for _, swapped := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, "/swapped=", swapped), func(t *testing.T) {
 				t.Parallel()
+				if (swapped || i%4 != 0) && os.Getenv("COPSE_LARGE") == "" {
+					t.Skip("set COPSE_LARGE=1 for every row, and for the other order with a third device")
+				}
 				var bystanders []string
 				if swapped {
-					if os.Getenv("COPSE_LARGE") == "" {
-						t.Skip("set COPSE_LARGE=1 for the other order, with a third device")
-					}
 					bystanders = append(bystanders, "cleo")
 				}
 				devices := o.play(t, swapped, bystanders...)
