@@ -54,6 +54,8 @@ const (
 	// A dial turns to QUIC after quicDelay and to a relay after relayDelay, or once all else has failed.
 	quicDelay  = 500 * time.Millisecond
 	relayDelay = time.Second
+	// crossingDial is how long a dial may go on once the peer's own has arrived.
+	crossingDial = 4 * time.Second
 
 	// The machine's addresses are read every watchEvery. If that comes overslept late, it has slept.
 	watchEvery = 2 * time.Second

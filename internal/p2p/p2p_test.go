@@ -9,7 +9,10 @@ import (
 	"testing"
 
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
 	ma "github.com/multiformats/go-multiaddr"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
@@ -71,6 +74,49 @@ func TestConnectRedialsAtOnce(t *testing.T) {
 		t.Fatal("connected to a closed host")
 	}
 	p2ptest.Connect(t, dialler, start(t, info.Addrs...))
+}
+
+// The peer may already be using the connection that a dial is making.
+func TestADialOutlivesThePeersOwn(t *testing.T) {
+	near, far := p2ptest.Host(t, nil), p2ptest.Host(t, nil)
+	slow, err := manet.Listen(p2p.Loopback()[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer slow.Close()
+	connected := make(chan error)
+	go func() {
+		connected <- p2p.Connect(t.Context(), near, peer.AddrInfo{ID: far.ID(), Addrs: []ma.Multiaddr{slow.Multiaddr()}})
+	}()
+	held, err := slow.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	p2ptest.Connect(t, far, near)
+	if err := <-connected; err != nil {
+		t.Fatal(err)
+	}
+
+	second := make(chan struct{})
+	near.Network().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
+		if conn.Stat().Direction == network.DirOutbound {
+			close(second)
+		}
+	}})
+	onward, err := manet.Dial(far.Addrs()[0])
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer onward.Close()
+	hungUp := make(chan struct{})
+	go func() { _, _ = io.Copy(onward, held); close(hungUp) }()
+	go func() { _, _ = io.Copy(held, onward) }()
+	select {
+	case <-second:
+	case <-hungUp:
+		t.Fatal("the dial was given up")
+	}
 }
 
 func TestFrames(t *testing.T) {

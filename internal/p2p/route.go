@@ -3,6 +3,8 @@ package p2p
 import (
 	"context"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
@@ -24,19 +26,38 @@ func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
 	if s, ok := h.Network().(*swarm.Swarm); ok {
 		s.Backoff().Clear(to.ID)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	arrived := make(chan struct{})
+	arrive := sync.OnceFunc(func() { close(arrived) })
 	arrivals := &network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {
 		if conn.RemotePeer() == to.ID {
-			cancel()
+			arrive()
 		}
 	}}
 	h.Network().Notify(arrivals)
 	defer h.Network().StopNotify(arrivals)
-	if err := h.Connect(ctx, to); err != nil && !connected() {
-		return err
+
+	// The dial outlives an arrival, since the peer may have taken this one's connection for its
+	// own and be using it. It ends with the host, if not before.
+	dial, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	dialled := make(chan error, 1)
+	go func() {
+		defer abandon()
+		dialled <- h.Connect(dial, to)
+	}()
+	var err error
+	select {
+	case err = <-dialled:
+	case <-arrived:
+		time.AfterFunc(crossingDial, abandon)
+		return nil
+	case <-ctx.Done():
+		abandon()
+		err = ctx.Err()
 	}
-	return nil
+	if connected() {
+		return nil
+	}
+	return err
 }
 
 // rankRoutes gives TCP a head start, since it carries several times as much as
