@@ -8,10 +8,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 	"unicode"
 
+	"github.com/libp2p/go-libp2p/core/network"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
@@ -251,6 +253,27 @@ func TestATicketsAddressStaysTextInAnError(t *testing.T) {
 	if is(t, err, ErrNoQuorum); strings.ContainsFunc(err.Error(), unicode.IsControl) {
 		t.Errorf("the error is %q", err)
 	}
+}
+
+func TestABrokenConnectionIsTriedAgain(t *testing.T) {
+	n := startNetwork(t)
+	var first atomic.Value
+	n.host.Network().SetStreamHandler(func(s network.Stream) {
+		// The first connection breaks at its second stream, so after it has been made.
+		if first.CompareAndSwap(nil, s.Conn()) {
+			_ = s.Reset()
+			return
+		}
+		if first.Load() == s.Conn() {
+			_ = s.Conn().Close()
+			return
+		}
+		protocol, handle, err := n.host.Mux().Negotiate(s)
+		if err == nil && s.SetProtocol(protocol) == nil {
+			_ = handle(protocol, s)
+		}
+	})
+	must(Resolve(t.Context(), p2ptest.Host(t, nil), n.invite(wire.Reader)))(t)
 }
 
 func TestResolveTakesOnlyThePinnedToken(t *testing.T) {

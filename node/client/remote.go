@@ -123,6 +123,8 @@ func (r *remote) call(ctx context.Context, call wire.Call) (wire.Answer, error) 
 		return r.exchange(ctx, s, frame)
 	case lost != nil:
 		return nil, lost
+	case errors.Is(err, network.ErrReset): // It was reached, so another round is worth making.
+		return nil, errors.New("the connection to the committee's host broke")
 	}
 	return nil, r.unreachable(err)
 }
