@@ -3,17 +3,13 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p"
@@ -126,7 +122,7 @@ func (r *remote) call(ctx context.Context, call wire.Call) (wire.Answer, error) 
 	case errors.Is(err, network.ErrReset): // It was reached, so another round is worth making.
 		return nil, errors.New("the connection to the committee's host broke")
 	}
-	return nil, r.unreachable(err)
+	return nil, unreachable(r.addresses(), err)
 }
 
 func (r *remote) takeIdle() network.Stream {
@@ -179,19 +175,4 @@ func (r *remote) close() {
 	for s := r.takeIdle(); s != nil; s = r.takeIdle() {
 		_ = s.Reset()
 	}
-}
-
-// unreachable words a failed dial in one line, where libp2p takes one for each address. The
-// addresses are a stranger's text.
-func (r *remote) unreachable(err error) error {
-	if dial, ok := errors.AsType[*swarm.DialError](err); ok && len(dial.DialErrors) > 0 {
-		err = dial.DialErrors[0].Cause
-	}
-	printable := func(c rune) rune {
-		if unicode.IsPrint(c) {
-			return c
-		}
-		return ' '
-	}
-	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%v: %v", shortAddresses(r.addresses()), err)))
 }
