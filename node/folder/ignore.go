@@ -17,7 +17,8 @@ import (
 
 const (
 	sharedIgnore = ".copseignore"
-	localIgnore  = ".copseignore.local"
+	// LocalIgnore holds the rules of one device, and is not synced.
+	LocalIgnore = ".copseignore.local"
 )
 
 // litterPatterns match what file managers leave behind. It goes with its directory.
@@ -48,6 +49,11 @@ lu*.tmp
 *___jb_tmp___
 *___jb_old___
 *.crswap
+/.stfolder*
+/.stignore
+/.stversions
+.syncthing.*
+~syncthing~*
 `
 
 var litter = func() *gitignore.Matcher {
@@ -68,7 +74,7 @@ type ignores struct {
 // since it might otherwise send what is private.
 func (i *ignores) reload(root *disk.Dir) error {
 	patterns := [][]byte{[]byte(defaultPatterns), i.shared}
-	for _, name := range []string{sharedIgnore, localIgnore} {
+	for _, name := range []string{sharedIgnore, LocalIgnore} {
 		data, err := readIgnore(root, name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot read %s, so nothing is synced: %w", name, err)
@@ -87,7 +93,7 @@ func (i *ignores) reload(root *disk.Dir) error {
 			text = append(append(text, data...), '\n')
 		}
 	}
-	text = fmt.Appendf(text, "!/%s\n/%s\n", sharedIgnore, localIgnore)
+	text = fmt.Appendf(text, "!/%s\n/%s\n", sharedIgnore, LocalIgnore)
 	if sum := space.Sum(text); sum != i.sum {
 		i.sum, i.matcher = sum, gitignore.New("")
 		i.matcher.AddPatterns(text, "")

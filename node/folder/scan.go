@@ -105,7 +105,7 @@ func (m *mirror) scan() error {
 
 func (s *scan) reloadIgnores(paths map[string]struct{}) error {
 	_, shared := paths[sharedIgnore]
-	_, local := paths[localIgnore]
+	_, local := paths[LocalIgnore]
 	if !s.whole && !shared && !local {
 		return nil
 	}
