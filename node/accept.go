@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -24,6 +25,8 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 		if parsed, notOne := ParseTicket(text); notOne == nil {
 			ticket = &parsed
 			token, err = n.tokenOf(ctx, parsed)
+		} else if strings.Contains(strings.ToLower(text), "-ticket-") {
+			err = notOne
 		}
 		if err != nil {
 			return nil, err

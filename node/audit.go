@@ -14,8 +14,8 @@ func (net *Network) Token() string { return wire.FormatText(net.client.Token()) 
 type Health struct {
 	NetworkStatus
 	// Answered holds the replicas whose signatures certified it: any three, or all four.
-	Answered []wire.Key    `json:"answered"`
-	Voters   []wire.Key    `json:"voters"`
+	Answered []Key         `json:"answered"`
+	Voters   []Key         `json:"voters"`
 	Took     time.Duration `json:"took_ns"`
 }
 

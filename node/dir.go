@@ -7,21 +7,22 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/stignore"
 	"github.com/copse-p2p/copse/node/folder"
 	"github.com/copse-p2p/copse/node/store"
-	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // An owner is kept in a folder's state directory, and says which home made it.
 // It tells a live folder from a copy, from one that has moved, and from one
 // whose home is lost.
 type owner struct {
-	Home  string       `json:"home"`
-	Space wire.SpaceID `json:"space"`
+	Home  string  `json:"home"`
+	Space SpaceID `json:"space"`
 }
 
 func ownerPath(dir string) string { return filepath.Join(dir, folder.StateDir, "owner.json") }
@@ -89,7 +90,29 @@ func checkDir(home, dir string, own []spaceRecord) (string, error) {
 	} else if other != "" {
 		return "", fmt.Errorf("%s holds the shared folder %s, and folders cannot nest; choose a directory beside it", dir, other)
 	}
-	return dir, nil
+	_, err = inheritedIgnores(dir)
+	return dir, err
+}
+
+// inheritedIgnores returns the rules of dir's .stignore, unless it has local rules already.
+func inheritedIgnores(dir string) ([]byte, error) {
+	if exists(filepath.Join(dir, folder.LocalIgnore)) {
+		return nil, nil
+	}
+	rules, err := stignore.Translate(os.DirFS(dir), runtime.GOOS)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; put what must not be shared in %s, which may be empty", dir, err, folder.LocalIgnore)
+	}
+	return rules, nil
+}
+
+// inheritIgnores comes before a folder's first scan, since what that publishes cannot be taken back.
+func inheritIgnores(dir string) error {
+	rules, err := inheritedIgnores(dir)
+	if rules == nil {
+		return err
+	}
+	return store.WriteFile(filepath.Join(dir, folder.LocalIgnore), rules)
 }
 
 // overlap finds a folder above or below dir: one of own, even if it is not

@@ -44,5 +44,6 @@
 //
 // An application can bring its own libp2p host in [Config], and test against
 // package [github.com/copse-p2p/copse/node/nodetest]. The packages client, clock,
-// folder, replica, space and store are this one's parts; an application needs none.
+// folder, replica, space and store are this one's parts. An application needs none,
+// and they may change in any release.
 package node

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/folder"
 	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/node/space"
 )
@@ -38,6 +39,30 @@ var (
 	ErrUpgrade = space.ErrUpgrade
 )
 
+// Why a call on a folder fails.
+var (
+	// ErrNotShared means that a path lies in none of the node's folders.
+	ErrNotShared = errors.New("not in a shared folder")
+	// ErrPaused means that a folder's files are left alone until [Folder.Resume].
+	ErrPaused = errors.New("the folder is paused; go on with `copse resume`")
+	// ErrIncomplete means that the content of some file is not to be had from any reachable member.
+	ErrIncomplete = folder.ErrIncomplete
+	// ErrNoConflict means that a conflict is settled, or has a new id because its choices have changed.
+	ErrNoConflict = folder.ErrNoConflict
+	// ErrNoHistory means that a folder has never had such a path or version.
+	ErrNoHistory = folder.ErrNoHistory
+)
+
+// Why a permit does not let an effect run.
+var (
+	// ErrLapsed means that a permit has expired, or that a revocation has ended it.
+	ErrLapsed = errors.New("the permit no longer holds; ask for another")
+	// ErrUsed means that a challenge has had its answer, or a permit its one effect.
+	ErrUsed = client.ErrUsed
+	// ErrMayHaveApplied means that an effect was begun, and is not known to have ended.
+	ErrMayHaveApplied = client.ErrMayHaveApplied
+)
+
 // What a node lacks, or will not do.
 var (
 	// ErrQuarantined means that a signer has lost its journal, and must not be started again.
@@ -48,10 +73,6 @@ var (
 	ErrNoSpace = errors.New("no such space")
 	// ErrWrongTicket refuses, unspent, a folder's ticket for a space or a space's for a folder.
 	ErrWrongTicket = errors.New("wrong ticket")
-	// ErrNotShared means that a path lies in none of the node's folders.
-	ErrNotShared = errors.New("not in a shared folder")
-	// ErrPaused means that a folder's files are left alone until [Folder.Resume].
-	ErrPaused = errors.New("the folder is paused; go on with `copse resume`")
 	// ErrClosed means that the node, the space or the subscription has been closed.
 	ErrClosed = client.ErrClosed
 )

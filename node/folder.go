@@ -15,12 +15,6 @@ import (
 	"github.com/copse-p2p/copse/node/folder"
 )
 
-// ErrIncomplete means that the content of some file is not to be had from any reachable member.
-var ErrIncomplete = folder.ErrIncomplete
-
-// ErrNoConflict means that a conflict is settled, or has a new id because its choices have changed.
-var ErrNoConflict = folder.ErrNoConflict
-
 // A Folder is a space whose objects are the files of a directory.
 type Folder struct {
 	membership

@@ -8,9 +8,6 @@ import (
 	"github.com/copse-p2p/copse/node/folder"
 )
 
-// ErrNoHistory means that a folder has never had such a path or version.
-var ErrNoHistory = folder.ErrNoHistory
-
 // An Event is one change to a file or directory. Device and Time are as its author gave them.
 type Event struct {
 	// Version names it to [Folder.Restore].

@@ -43,7 +43,7 @@ const (
 	replicaDir = "replica"
 )
 
-func recoveryFile(id wire.NetworkID) string { return fmt.Sprintf("recovery-%.12s.key", id) }
+func recoveryFile(id NetworkID) string { return fmt.Sprintf("recovery-%.12s.key", id) }
 
 // DefaultHome is the platform's usual place for an application's data.
 func DefaultHome() string { return filepath.Join(xdg.DataHome, "copse") }
@@ -51,8 +51,8 @@ func DefaultHome() string { return filepath.Join(xdg.DataHome, "copse") }
 // A record is what a home remembers. It lies outside the datastore, which can
 // lose writes, and names a network or a space only once that is whole on disk.
 type record struct {
-	Format int      `json:"format"`
-	Device wire.Key `json:"device"`
+	Format int `json:"format"`
+	Device Key `json:"device"`
 	Settings
 	Port     uint16          `json:"port,omitzero"` // stands for port 0 in a listener
 	Networks []networkRecord `json:"networks,omitzero"`
@@ -61,25 +61,25 @@ type record struct {
 }
 
 type networkRecord struct {
-	ID        wire.NetworkID `json:"id"`
-	Token     string         `json:"token"`
-	Committee string         `json:"committee,omitzero"` // its directory in the home, if it is embedded
+	ID        NetworkID `json:"id"`
+	Token     string    `json:"token"`
+	Committee string    `json:"committee,omitzero"` // its directory in the home, if it is embedded
 }
 
 // A spaceRecord has the path of a folder, or the label of an application's space.
 type spaceRecord struct {
-	Path    string         `json:"path,omitzero"`
-	Label   string         `json:"label,omitzero"`
-	Network wire.NetworkID `json:"network"`
-	Space   wire.SpaceID   `json:"space"`
-	Ticket  wire.Key       `json:"ticket,omitzero"` // the id of the one that this device joined by
-	Paused  bool           `json:"paused,omitzero"`
+	Path    string    `json:"path,omitzero"`
+	Label   string    `json:"label,omitzero"`
+	Network NetworkID `json:"network"`
+	Space   SpaceID   `json:"space"`
+	Ticket  Key       `json:"ticket,omitzero"` // the id of the one that this device joined by
+	Paused  bool      `json:"paused,omitzero"`
 }
 
 // String is what errors call the space.
 func (r spaceRecord) String() string { return cmp.Or(r.Path, fmt.Sprintf("the space %q", r.Label)) }
 
-func (r record) space(space wire.SpaceID) spaceRecord {
+func (r record) space(space SpaceID) spaceRecord {
 	for _, f := range r.Spaces {
 		if f.Space == space {
 			return f

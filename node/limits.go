@@ -27,6 +27,15 @@ const (
 	// keepAddressesEvery is how long a committee's new address may stay unsaved.
 	keepAddressesEvery = 3 * time.Second
 
+	// surveyPatience is how long a replica has to say how it is doing.
+	surveyPatience = 3 * time.Second
+
+	// What a metrics listener allows its callers, whom it does not know.
+	maxScrapers     = 32
+	maxScrapes      = 4
+	maxScrapeHeader = 8 << 10
+	scrapeTimeout   = 10 * time.Second
+
 	// maxFolders bounds a home. Each folder has a watcher, and each network a client.
 	maxFolders = 256
 	// maxSpaces bounds the applications' spaces likewise. With the folders they fit in

@@ -106,7 +106,7 @@ func (s *membership) Revoke(ctx context.Context, device Key, opts RevokeOptions)
 	if opts.Cascade {
 		members = client.Cascade(members, device, c.Key())
 	} else {
-		members = slices.DeleteFunc(members, func(m wire.Member) bool { return m.Device != device || m.Role == wire.NoRole })
+		members = slices.DeleteFunc(members, func(m wire.Member) bool { return m.Device != device || m.Role == NoRole })
 	}
 	switch {
 	case len(members) == 0:
@@ -127,7 +127,7 @@ func (s *membership) Revoke(ctx context.Context, device Key, opts RevokeOptions)
 func (s *membership) describe(members []wire.Member) []Member {
 	list := make([]Member, len(members))
 	for i, m := range members {
-		list[i] = Member{ID: m.Device, Name: m.Name, Role: m.Role.String(), Self: m.Device == s.node.ID()}
+		list[i] = Member{ID: m.Device, Name: m.Name, Role: m.Role, Self: m.Device == s.node.ID()}
 	}
 	return list
 }

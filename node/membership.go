@@ -14,8 +14,9 @@ import (
 // A Role is what a device may do in a space. Each includes those before it.
 type Role = wire.Role
 
-// The roles.
+// The roles. A device that has left or been revoked has NoRole.
 const (
+	NoRole = wire.NoRole
 	Reader = wire.Reader
 	Writer = wire.Writer
 	Admin  = wire.Admin
@@ -69,6 +70,20 @@ func (n *Node) openMembership(net *Network, r spaceRecord) (membership, error) {
 	return membership{node: n, network: net, id: r.Space, space: s, title: r.String(), label: r.Label}, err
 }
 
+// change is the function of that name, for a folder or a space that the node must still have.
+func (s *membership) change(ctx context.Context, step func(context.Context) error) error {
+	_, err := change(ctx, s.node, func(ctx context.Context) (*membership, error) {
+		switch {
+		case slices.Contains(memberships(s.node.tenants()), s):
+			return s, step(ctx)
+		case s.label == "":
+			return nil, fmt.Errorf("%s is %w any more", s.title, ErrNotShared)
+		}
+		return nil, fmt.Errorf("%s: %w", s.title, ErrClosed)
+	})
+	return err
+}
+
 // openTenant starts a folder or a space in the network that the home records for it.
 func (n *Node) openTenant(id SpaceID) (err error) {
 	r := n.home.read().space(id)
@@ -113,7 +128,7 @@ func (net *Network) tenants() []tenant {
 func (net *Network) online() bool {
 	return slices.ContainsFunc(net.tenants(), func(t tenant) bool {
 		s := t.member().space.Status()
-		return s.Offline == nil && s.Role != wire.NoRole
+		return s.Offline == nil && s.Role != NoRole
 	})
 }
 
@@ -136,7 +151,7 @@ func (s *membership) Invite(ctx context.Context, role Role, lifetime time.Durati
 // An Invitation is a ticket that can still be used, without its secret.
 type Invitation struct {
 	ID      Key       `json:"id"`
-	Role    string    `json:"role"`
+	Role    Role      `json:"role"`
 	Expires time.Time `json:"expires"`
 }
 
@@ -148,7 +163,7 @@ func (s *membership) Invitations(ctx context.Context) ([]Invitation, error) {
 	}
 	list := make([]Invitation, len(open))
 	for i, t := range open {
-		list[i] = Invitation{t.ID, t.Role.String(), time.UnixMilli(int64(t.ExpiresAt)).UTC()}
+		list[i] = Invitation{t.ID, t.Role, time.UnixMilli(int64(t.ExpiresAt)).UTC()}
 	}
 	return list, nil
 }
@@ -172,7 +187,7 @@ func (s *membership) CancelInvitation(ctx context.Context, prefix string) (Invit
 }
 
 // hasPrefix reports whether text is the start of an id, and too long to be so by chance.
-func hasPrefix(id wire.Key, text string) bool {
+func hasPrefix(id Key, text string) bool {
 	return len(text) >= minPrefix && strings.HasPrefix(id.String(), strings.ToLower(text))
 }
 
@@ -180,7 +195,7 @@ func hasPrefix(id wire.Key, text string) bool {
 type Member struct {
 	ID     Key    `json:"id"`
 	Name   string `json:"name"`
-	Role   string `json:"role"`
+	Role   Role   `json:"role"`
 	Self   bool   `json:"self"`
 	Online bool   `json:"online"`
 	// LastSeen is nil if this device has never been in touch with that one.
@@ -195,7 +210,7 @@ func (s *membership) Members(ctx context.Context) ([]Member, error) {
 	members, err := s.space.Members(ctx)
 	list := []Member{}
 	for _, m := range members {
-		member := Member{ID: m.ID, Name: m.Name, Role: m.Role.String(), Self: m.Self, Online: m.Online, Behind: m.Behind}
+		member := Member{ID: m.ID, Name: m.Name, Role: m.Role, Self: m.Self, Online: m.Online, Behind: m.Behind}
 		if !m.LastSeen.IsZero() {
 			member.LastSeen = new(m.LastSeen.UTC().Truncate(time.Second))
 		}

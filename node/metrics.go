@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,14 +12,6 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/copse-p2p/copse/node/replica"
-)
-
-// What a metrics listener allows its callers, whom it does not know.
-const (
-	maxScrapers     = 32
-	maxScrapes      = 4
-	maxScrapeHeader = 8 << 10
-	scrapeTimeout   = 10 * time.Second
 )
 
 // A metricsServer answers /metrics and /health for one replica, from a registry of its own.

@@ -155,7 +155,7 @@ func (n *Node) chooseNetwork(ctx context.Context, name string) (*Network, error)
 
 // found starts a network on four operators' cards, or with nil on a committee that is
 // embedded in this node. A recovered one has its token amended, and imports.
-func (n *Node) found(cards *[wire.Voters]Card, amend func(wire.Token) wire.Token, imports ...wire.Import) (*Network, error) {
+func (n *Node) found(cards *Cards, amend func(wire.Token) wire.Token, imports ...wire.Import) (*Network, error) {
 	recovery := wire.GenerateSigner()
 	var r networkRecord
 	var token wire.Token
@@ -189,7 +189,7 @@ func (n *Node) found(cards *[wire.Voters]Card, amend func(wire.Token) wire.Token
 
 // embed makes a committee. Each attempt has a directory of its own, so none ever
 // reuses or removes a signer's journal.
-func (n *Node) embed(recovery wire.Key, amend func(wire.Token) wire.Token) (_ wire.Token, name string, _ error) {
+func (n *Node) embed(recovery Key, amend func(wire.Token) wire.Token) (_ wire.Token, name string, _ error) {
 	dir, err := os.MkdirTemp(n.home.dir, committeePrefix)
 	if err != nil {
 		return wire.Token{}, "", err
@@ -204,8 +204,11 @@ func (n *Node) embed(recovery wire.Key, amend func(wire.Token) wire.Token) (_ wi
 // A Card is a replica's key and addresses.
 type Card = wire.Card
 
+// Cards name a committee.
+type Cards = [wire.Voters]Card
+
 // ParseCards reads the cards of a committee's four replicas.
-func ParseCards(texts []string) (cards [wire.Voters]Card, err error) {
+func ParseCards(texts []string) (cards Cards, err error) {
 	if len(texts) != len(cards) {
 		return cards, fmt.Errorf("a committee has %d replicas, not %d", len(cards), len(texts))
 	}
@@ -222,7 +225,7 @@ func ParseCards(texts []string) (cards [wire.Voters]Card, err error) {
 
 // CreateNetwork founds a network on four operators' replicas, with this device as its
 // first admin. It asks nobody: the replicas learn of it from its token.
-func (n *Node) CreateNetwork(ctx context.Context, cards [wire.Voters]Card) (*Network, error) {
+func (n *Node) CreateNetwork(ctx context.Context, cards Cards) (*Network, error) {
 	return change(ctx, n, func(context.Context) (*Network, error) { return n.found(&cards, nil) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"slices"
 	"sync"
 
 	"github.com/libp2p/go-libp2p/core/host"
@@ -168,6 +169,14 @@ func (n *Node) closeParts() error {
 		errs = append(errs, n.keep(net), net.close())
 	}
 	return errors.Join(append(errs, closeAll(n.parts))...)
+}
+
+// closeAll closes from last to first.
+func closeAll(parts []io.Closer) (err error) {
+	for _, part := range slices.Backward(parts) {
+		err = errors.Join(err, part.Close())
+	}
+	return err
 }
 
 // change runs a step that changes what the home holds, alone, and not past Close.

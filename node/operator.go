@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/libp2p/go-libp2p/core/host"
 
@@ -157,14 +156,6 @@ func (r *Replica) Close() error {
 	parts := r.parts
 	r.parts = nil
 	return closeAll(parts)
-}
-
-// closeAll closes from last to first.
-func closeAll(parts []io.Closer) (err error) {
-	for _, part := range slices.Backward(parts) {
-		err = errors.Join(err, part.Close())
-	}
-	return err
 }
 
 // Dir is the replica's directory in its home.

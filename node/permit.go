@@ -14,16 +14,6 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// Why a permit does not let an effect run.
-var (
-	// ErrLapsed means that a permit has expired, or that a revocation has ended it.
-	ErrLapsed = errors.New("the permit no longer holds; ask for another")
-	// ErrUsed means that a challenge has had its answer, or a permit its one effect.
-	ErrUsed = client.ErrUsed
-	// ErrMayHaveApplied means that an effect was begun, and is not known to have ended.
-	ErrMayHaveApplied = client.ErrMayHaveApplied
-)
-
 // Challenge is a service's demand that holder prove an access, by [Network.Authorise]. It takes
 // one answer, within five seconds and before this node is closed.
 //

@@ -13,13 +13,13 @@ import (
 )
 
 // CheckCommittee returns nil if four replicas are waiting to take the network over, and could.
-func (net *Network) CheckCommittee(ctx context.Context, cards [wire.Voters]Card) error {
+func (net *Network) CheckCommittee(ctx context.Context, cards Cards) error {
 	return net.client.CheckCandidates(ctx, cards)
 }
 
 // ReplaceCommittee hands the network over to four new replicas. Only a network admin may. The old
 // committee's halt cannot be undone, but the call can be repeated until the new one answers.
-func (net *Network) ReplaceCommittee(ctx context.Context, cards [wire.Voters]Card) error {
+func (net *Network) ReplaceCommittee(ctx context.Context, cards Cards) error {
 	if err := net.client.ReplaceCommittee(ctx, cards); err != nil {
 		return fmt.Errorf("replace the committee: %w", err)
 	}
@@ -27,7 +27,7 @@ func (net *Network) ReplaceCommittee(ctx context.Context, cards [wire.Voters]Car
 }
 
 // relayHandover lets a member who was away learn the new committee from this device.
-func (n *Node) relayHandover(id wire.NetworkID, ending wire.Epoch) (wire.Handover, bool) {
+func (n *Node) relayHandover(id NetworkID, ending wire.Epoch) (wire.Handover, bool) {
 	for _, net := range n.allNetworks() {
 		if net.client.Network() == id {
 			return net.client.Handover(ending)
@@ -43,7 +43,7 @@ func (n *Node) relayHandover(id wire.NetworkID, ending wire.Epoch) (wire.Handove
 //
 // Without cards the committee is embedded. With them, the folders are offline until those replicas
 // run with the new network's token.
-func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]Card) (*Network, error) {
+func (n *Node) Recover(ctx context.Context, keyFile string, cards *Cards) (*Network, error) {
 	return change(ctx, n, func(ctx context.Context) (_ *Network, err error) {
 		key, err := readKey(keyFile)
 		if err != nil {
@@ -88,7 +88,7 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *[wire.Voters]
 		err = n.home.update(func(r *record) {
 			for i := range r.Spaces {
 				if f := &r.Spaces[i]; f.Network == lost.client.Network() {
-					f.Network, f.Ticket = net.client.Network(), wire.Key{}
+					f.Network, f.Ticket = net.client.Network(), Key{}
 				}
 			}
 		})

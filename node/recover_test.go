@@ -106,7 +106,7 @@ func TestARecoveredNetworkKeepsFilesAndRevivesNoRight(t *testing.T) {
 	members, err := ben.folder().Members(ben.ctx)
 	check(t, err)
 	for _, m := range members {
-		if m.Self != (m.Role == "admin") || !m.Self && m.Role != "none" {
+		if m.Self != (m.Role == Admin) || !m.Self && m.Role != NoRole {
 			t.Errorf("%+v has a role", m)
 		}
 	}

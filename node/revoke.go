@@ -19,7 +19,7 @@ type Revocation struct {
 type Right struct {
 	ID     Key     `json:"id"`
 	Name   string  `json:"name"`
-	Role   string  `json:"role,omitzero"`
+	Role   Role    `json:"role,omitzero"`
 	Folder string  `json:"folder,omitzero"`
 	Space  string  `json:"space,omitzero"` // its label
 	Grant  *Access `json:"grant,omitzero"`

@@ -26,6 +26,9 @@ type ShareOptions struct {
 // makes dir itself if need be. If dir is one of the node's folders, it returns
 // that, and if it is one that has been moved, it follows it there. The files are
 // read in the background; [Folder.Sync] waits for them.
+//
+// What Syncthing's .stignore kept on this device stays on it: unless dir has a
+// .copseignore.local, Share and [Node.Join] write one with those rules.
 func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folder, error) {
 	return change(ctx, n, func(ctx context.Context) (*Folder, error) {
 		settings, dir, err := n.prepare(opts.Name, dir)
@@ -43,7 +46,7 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 			// It keeps its marker, and so its index: what was done in it since is recorded as usual.
 			r := spaceRecord{Path: dir, Space: had.id, Ticket: n.home.read().space(had.id).Ticket}
 			if _, marked := folder.Find(dir); !marked || readOwner(dir).Home != n.home.dir {
-				return n.addFolder(had.network, r, settings.Name)
+				return n.addFolder(ctx, had.network, r, settings.Name)
 			}
 			return n.replaceFolder(had.network, r, settings.Name)
 		}
@@ -52,7 +55,7 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 		if err != nil {
 			return nil, err
 		}
-		return n.addFolder(net, r, settings.Name)
+		return n.addFolder(ctx, net, r, settings.Name)
 	})
 }
 
@@ -109,7 +112,7 @@ func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOpt
 			_, err := had.Members(ctx)
 			return had, errors.Join(err, n.remember(net, r, settings.Name))
 		}
-		return n.addFolder(net, r, settings.Name)
+		return n.addFolder(ctx, net, r, settings.Name)
 	})
 }
 
@@ -164,11 +167,18 @@ func (n *Node) renamed(name string) (Settings, error) {
 // addFolder starts a folder, in place of any that the space had. The directory is
 // marked before it is recorded, so a recorded folder without its marker is one
 // that has gone away, and no start marks it again.
-func (n *Node) addFolder(net *Network, r spaceRecord, name string) (*Folder, error) {
+func (n *Node) addFolder(ctx context.Context, net *Network, r spaceRecord, name string) (*Folder, error) {
+	if err := inheritIgnores(r.Path); err != nil {
+		return nil, err
+	}
 	if err := n.claim(r); err != nil {
 		return nil, err
 	}
-	return n.replaceFolder(net, r, name)
+	f, err := n.replaceFolder(net, r, name)
+	if err == nil {
+		f.reread(ctx) // It learns this device's role.
+	}
+	return f, err
 }
 
 func (n *Node) replaceFolder(net *Network, r spaceRecord, name string) (*Folder, error) {

@@ -187,28 +187,12 @@ func (s *Space) Sync(ctx context.Context, copies int) error {
 	return nil
 }
 
-// Leave gives up the device's role and closes the space. Edits that are not yet published stay
-// so, unless the device joins again. The last admin cannot leave; see [Space.Forget].
-func (s *Space) Leave(ctx context.Context) error { return s.leave(ctx, s.forget) }
-
-// Forget is [Space.Leave] without the authority: the device keeps its role.
-func (s *Space) Forget(ctx context.Context) error {
-	return s.change(ctx, func(context.Context) error { return s.forget() })
-}
-
-func (s *Space) forget() error {
-	if err := s.unrecord(); err != nil {
-		return err
-	}
-	return s.close()
-}
-
 // SpaceStatus describes one space that is not a folder.
 type SpaceStatus struct {
 	Label   string    `json:"label"`
 	Space   SpaceID   `json:"space"`
 	Network NetworkID `json:"network"`
-	Role    string    `json:"role"`
+	Role    Role      `json:"role"`
 	State   State     `json:"state"`
 	// Cause says why the space is not synced, unless it is simply at work.
 	Cause string `json:"cause,omitzero"`
@@ -228,7 +212,7 @@ type SpaceStatus struct {
 func (s *Space) Status() SpaceStatus {
 	feeds := s.space.Status()
 	status := SpaceStatus{
-		Label: s.label, Space: s.id, Network: s.network.client.Network(), Role: feeds.Role.String(),
+		Label: s.label, Space: s.id, Network: s.network.client.Network(), Role: feeds.Role,
 		Peers: feeds.Peers, Unpublished: feeds.Unpublished, BytesSent: feeds.BytesSent, BytesReceived: feeds.BytesReceived,
 		Links: memberLinks(feeds), Warnings: []string{},
 	}

@@ -23,7 +23,7 @@ type Status struct {
 
 // DeviceStatus says who this device is, and where it can be reached.
 type DeviceStatus struct {
-	ID        wire.Key       `json:"id"`
+	ID        Key            `json:"id"`
 	Name      string         `json:"name"`
 	Home      string         `json:"home"`
 	Addresses []ma.Multiaddr `json:"addresses"`
@@ -32,9 +32,9 @@ type DeviceStatus struct {
 
 // NetworkStatus holds the newest certified position that this device has seen.
 type NetworkStatus struct {
-	ID     wire.NetworkID `json:"id"`
-	Epoch  wire.Epoch     `json:"epoch"`
-	Height wire.Height    `json:"height"`
+	ID     NetworkID   `json:"id"`
+	Epoch  wire.Epoch  `json:"epoch"`
+	Height wire.Height `json:"height"`
 	// Embedded says that all four replicas run in this node, as one failure domain.
 	Embedded bool `json:"embedded"`
 	// Ingresses are the committee's hosts, other than this one.
@@ -58,11 +58,11 @@ const (
 
 // FolderStatus describes one folder.
 type FolderStatus struct {
-	Path    string         `json:"path"`
-	Space   wire.SpaceID   `json:"space"`
-	Network wire.NetworkID `json:"network"`
-	Role    string         `json:"role"`
-	State   State          `json:"state"`
+	Path    string    `json:"path"`
+	Space   SpaceID   `json:"space"`
+	Network NetworkID `json:"network"`
+	Role    Role      `json:"role"`
+	State   State     `json:"state"`
 	// Cause says why the folder is not synced, unless it is simply at work.
 	Cause     string    `json:"cause,omitzero"`
 	Conflicts int       `json:"conflicts"`
@@ -155,7 +155,7 @@ func (f *Folder) Status() FolderStatus {
 		files = running.Status()
 	}
 	s := FolderStatus{
-		Path: f.path, Space: f.id, Network: f.network.client.Network(), Role: feeds.Role.String(),
+		Path: f.path, Space: f.id, Network: f.network.client.Network(), Role: feeds.Role,
 		Conflicts: files.Conflicts, Problems: []Problem{}, Warnings: []string{},
 		Peers: feeds.Peers, Links: memberLinks(feeds), Unpublished: feeds.Unpublished,
 		BytesSent: feeds.BytesSent, BytesReceived: feeds.BytesReceived,

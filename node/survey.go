@@ -12,14 +12,11 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// surveyPatience is how long a replica has to answer.
-const surveyPatience = 3 * time.Second
-
 // A Survey is how a committee's replicas say that they are doing. Only NetworkStatus is certified.
 type Survey struct {
 	NetworkStatus
 	// Host is the device in which all four run, if they do.
-	Host *wire.Key `json:"host"`
+	Host *Key `json:"host"`
 	// FailureDomains counts the machines that the four seem to run on. There may be fewer.
 	FailureDomains int               `json:"failure_domains"`
 	Replicas       []SurveyedReplica `json:"replicas"`
@@ -27,7 +24,7 @@ type Survey struct {
 
 // A SurveyedReplica is one voter's word about itself. All but Key and Machine may hold its own text.
 type SurveyedReplica struct {
-	Key wire.Key `json:"key"`
+	Key Key `json:"key"`
 	// Machine is the address at which this device reaches it, if it has a host of its own.
 	Machine string `json:"machine,omitzero"`
 	// Silent says why it did not answer. The fields below are then zero.

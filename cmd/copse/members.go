@@ -16,9 +16,9 @@ import (
 )
 
 func (c *cli) inviteCommand() *cobra.Command {
-	var role, cancel string
+	var cancel string
 	var list bool
-	expires := duration(node.DefaultTicketLifetime)
+	role, expires := node.Writer, duration(node.DefaultTicketLifetime)
 	cmd := &cobra.Command{
 		Use:   "invite [DIR]",
 		Short: "Print a ticket for one more device",
@@ -26,38 +26,39 @@ func (c *cli) inviteCommand() *cobra.Command {
 A reader receives the files, a writer also changes them, and an admin also invites.`,
 		Example: `  copse invite ~/notes
   copse invite --role reader --expires 2h
+  copse invite --space notes --home ~/.outliner
   copse invite --list
   copse invite --cancel 3f9a1c`,
-		Args: cobra.MaximumNArgs(1),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			if cmd.Flags().Changed("cancel") && cancel == "" {
 				return errors.New("--cancel needs the id of a ticket")
 			}
-			_, err := wire.ParseRole(role)
-			return err
+			return nil
 		},
-		RunE: c.inFolder(func(ctx context.Context, s session, in api.In) error {
-			switch {
-			case list:
-				return c.listTickets(ctx, s, in)
-			case cancel != "":
-				ticket, err := api.CancelInvitation.Do(ctx, s.Client, api.CancelRequest{In: in, ID: cancel})
-				if err != nil {
-					return err
-				}
-				return c.print(ticket, func(w io.Writer) { fmt.Fprintf(w, "Cancelled the ticket %s.\n", short(ticket.ID)) })
-			}
-			return c.invite(ctx, s, api.InviteRequest{In: in, Role: role, Lifetime: time.Duration(expires)})
-		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&role, "role", node.Writer.String(), "the `ROLE` that it gives: reader, writer or admin")
+	flags.Func("role", "the `ROLE` that it gives: reader, writer or admin (default writer)", func(name string) (err error) {
+		role, err = wire.ParseRole(name)
+		return err
+	})
 	flags.Var(&expires, "expires", "how long it can be used")
 	flags.BoolVar(&list, "list", false, "list the unused tickets")
 	flags.StringVar(&cancel, "cancel", "", "void the ticket whose id starts with `ID`")
 	cmd.MarkFlagsMutuallyExclusive("list", "cancel", "role")
 	cmd.MarkFlagsMutuallyExclusive("list", "cancel", "expires")
-	return cmd
+	return c.among(cmd, 0, func(ctx context.Context, s session, among api.Among, _ []string) error {
+		switch {
+		case list:
+			return c.listTickets(ctx, s, among)
+		case cancel != "":
+			ticket, err := api.CancelInvitation.Do(ctx, s.Client, api.CancelRequest{Among: among, ID: cancel})
+			if err != nil {
+				return err
+			}
+			return c.print(ticket, func(w io.Writer) { fmt.Fprintf(w, "Cancelled the ticket %s.\n", short(ticket.ID)) })
+		}
+		return c.invite(ctx, s, api.InviteRequest{Among: among, Role: role, Lifetime: time.Duration(expires)})
+	})
 }
 
 func (c *cli) invite(ctx context.Context, s session, request api.InviteRequest) error {
@@ -81,8 +82,8 @@ func (c *cli) adviseOnReach(invited api.Invited, settings node.Settings) {
 	}
 }
 
-func (c *cli) listTickets(ctx context.Context, s session, in api.In) error {
-	tickets, err := api.Invitations.Do(ctx, s.Client, in)
+func (c *cli) listTickets(ctx context.Context, s session, among api.Among) error {
+	tickets, err := api.Invitations.Do(ctx, s.Client, among)
 	if err != nil {
 		return err
 	}
@@ -95,30 +96,28 @@ func (c *cli) listTickets(ctx context.Context, s session, in api.In) error {
 }
 
 func (c *cli) membersCommand() *cobra.Command {
-	return &cobra.Command{
+	return c.among(&cobra.Command{
 		Use:   "members [DIR]",
 		Short: "List a folder's devices",
 		Long: `Lists the devices that have a role in the folder, when this one last heard from each,
 and how many changes each is not known to hold.`,
 		Example: `  copse members ~/notes
   copse members --json`,
-		Args: cobra.MaximumNArgs(1),
-		RunE: c.inFolder(func(ctx context.Context, s session, in api.In) error {
-			membership, err := api.Members.Do(ctx, s.Client, in)
-			if err != nil {
-				return err
+	}, 0, func(ctx context.Context, s session, among api.Among, _ []string) error {
+		membership, err := api.Members.Do(ctx, s.Client, among)
+		if err != nil {
+			return err
+		}
+		if membership.Stale != "" {
+			c.note("This is the list as last seen: %s", line(membership.Stale))
+		}
+		return c.print(membership.Members, func(w io.Writer) {
+			fmt.Fprintln(w, "ID\tNAME\tROLE\tLAST SEEN\tBEHIND")
+			for _, m := range membership.Members {
+				fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\n", short(m.ID), line(m.Name), m.Role, lastSeen(m), m.Behind)
 			}
-			if membership.Stale != "" {
-				c.note("This is the list as last seen: %s", line(membership.Stale))
-			}
-			return c.print(membership.Members, func(w io.Writer) {
-				fmt.Fprintln(w, "ID\tNAME\tROLE\tLAST SEEN\tBEHIND")
-				for _, m := range membership.Members {
-					fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\n", short(m.ID), line(m.Name), m.Role, lastSeen(m), m.Behind)
-				}
-			})
-		}),
-	}
+		})
+	})
 }
 
 func lastSeen(m node.Member) string {

@@ -28,72 +28,62 @@ For a lost device, give --all-folders --cascade. That also ends its grants on th
 its applications, if this device is a network admin, and works on one that has already left.`,
 		Example: `  copse revoke old-laptop ~/notes
   copse revoke 3f9a1c --all-folders --cascade --dry-run`,
-		Args: cobra.RangeArgs(1, 2),
-		PreRunE: func(_ *cobra.Command, args []string) error {
-			if allFolders && len(args) > 1 {
+		PreRunE: func(cmd *cobra.Command, args []string) error {
+			if allFolders && (len(args) > 1 || cmd.Flags().Changed("space")) {
 				return errors.New("give DIR or --all-folders, not both")
 			}
 			return nil
 		},
-		RunE: c.action(func(ctx context.Context, args []string) (err error) {
-			request.Device = args[0]
-			if request.In, err = dirArgument(args[1:]); err != nil {
-				return err
-			}
-			revoke, verb := api.Revoke, "Revoked"
-			if allFolders {
-				revoke = api.RevokeEverywhere
-			}
-			if request.DryRun {
-				verb = "Would revoke"
-			}
-			return c.connect(ctx, c.settings, false, func(s session) error {
-				result, err := revoke.Do(ctx, s.Client, request)
-				if err != nil {
-					return err
-				}
-				for _, warning := range result.Warnings {
-					c.note("Warning: %s", line(warning))
-				}
-				return c.print(result.Revoked, func(w io.Writer) {
-					for _, r := range result.Revoked {
-						right := r.Role + " of " + cmp.Or(r.Folder, "the space "+r.Space)
-						if r.Grant != nil {
-							right = r.Grant.Action + " on " + r.Grant.Application
-						}
-						fmt.Fprintf(w, "%s %s: %s\n", verb, called(r.Name, r.ID), line(right))
-					}
-				})
-			})
-		}),
 	}
 	cmd.Flags().BoolVar(&allFolders, "all-folders", false, "in every folder of this home, and its grants too")
 	cmd.Flags().BoolVar(&request.Cascade, "cascade", false, "with the devices that it let in, and theirs")
 	cmd.Flags().BoolVar(&request.DryRun, "dry-run", false, "only list who would be revoked")
-	return cmd
+	return c.among(cmd, 1, func(ctx context.Context, s session, among api.Among, args []string) error {
+		request.Among, request.Device = among, args[0]
+		revoke, verb := api.Revoke, "Revoked"
+		if allFolders {
+			revoke = api.RevokeEverywhere
+		}
+		if request.DryRun {
+			verb = "Would revoke"
+		}
+		result, err := revoke.Do(ctx, s.Client, request)
+		if err != nil {
+			return err
+		}
+		for _, warning := range result.Warnings {
+			c.note("Warning: %s", line(warning))
+		}
+		return c.print(result.Revoked, func(w io.Writer) {
+			for _, r := range result.Revoked {
+				right := r.Role.String() + " of " + cmp.Or(r.Folder, "the space "+r.Space)
+				if r.Grant != nil {
+					right = r.Grant.Action + " on " + r.Grant.Application
+				}
+				fmt.Fprintf(w, "%s %s: %s\n", verb, called(r.Name, r.ID), line(right))
+			}
+		})
+	})
 }
 
 func (c *cli) roleCommand() *cobra.Command {
-	return &cobra.Command{
+	var role node.Role
+	return c.among(&cobra.Command{
 		Use:     "role DEVICE reader|writer|admin [DIR]",
 		Short:   "Change a device's role in a folder",
 		Long:    `DEVICE is a name or the start of an id. A folder always keeps one admin.`,
 		Example: `  copse role laptop admin ~/notes`,
-		Args:    cobra.RangeArgs(2, 3),
-		PreRunE: func(_ *cobra.Command, args []string) error {
-			_, err := wire.ParseRole(args[1])
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			role, err = wire.ParseRole(args[1])
 			return err
 		},
-		RunE: c.action(func(ctx context.Context, args []string) error {
-			in, err := dirArgument(args[2:])
-			if err != nil {
-				return err
-			}
-			return ask(ctx, c, api.SetRole, api.RoleRequest{In: in, Device: args[0], Role: args[1]}, func(w io.Writer, m node.Member) {
-				fmt.Fprintf(w, "%s is now %s.\n", called(m.Name, m.ID), m.Role)
-			})
-		}),
-	}
+	}, 2, func(ctx context.Context, s session, among api.Among, args []string) error {
+		m, err := api.SetRole.Do(ctx, s.Client, api.RoleRequest{Among: among, Device: args[0], Role: role})
+		if err != nil {
+			return err
+		}
+		return c.print(m, func(w io.Writer) { fmt.Fprintf(w, "%s is now %s.\n", called(m.Name, m.ID), m.Role) })
+	})
 }
 
 func (c *cli) blockCommand() *cobra.Command {

@@ -55,7 +55,7 @@ func (c *cli) connect(ctx context.Context, settings node.Settings, stays bool, u
 		}
 		// The holder is a daemon that is starting or stopping, or another command.
 		if waited == patience {
-			c.note("Waiting for another copse command to finish with %s", line(c.home))
+			c.note("Waiting for another program to finish with %s", line(c.home))
 		}
 		select {
 		case <-ctx.Done():
@@ -74,6 +74,26 @@ func (c *cli) inFolder(use func(context.Context, session, api.In) error) func(*c
 		}
 		return c.connect(ctx, c.settings, false, func(s session) error { return use(ctx, s, in) })
 	})
+}
+
+// among is inFolder for a command that also takes --space. Its [DIR] follows so many other arguments.
+func (c *cli) among(cmd *cobra.Command, others int, use func(context.Context, session, api.Among, []string) error) *cobra.Command {
+	var space string
+	cmd.Flags().StringVar(&space, "space", "", "act on the application's space with this `LABEL`, in place of DIR")
+	cmd.Args = cobra.MatchAll(cobra.RangeArgs(others, others+1), func(_ *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("space") && (space == "" || len(args) > others) {
+			return errors.New("give DIR or --space LABEL, not both")
+		}
+		return nil
+	})
+	cmd.RunE = c.action(func(ctx context.Context, args []string) error {
+		in, err := dirArgument(args[others:])
+		if err != nil {
+			return err
+		}
+		return c.connect(ctx, c.settings, false, func(s session) error { return use(ctx, s, api.Among{Dir: in.Dir, Space: space}, args) })
+	})
+	return cmd
 }
 
 // ask is a whole command: it makes one call, and prints the result.

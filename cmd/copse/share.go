@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/copse-p2p/copse/node"
 	"github.com/copse-p2p/copse/node/api"
+	"github.com/copse-p2p/copse/node/folder"
 )
 
 // An addition is what share and join have in common: it adds a folder, waits for
@@ -47,9 +49,10 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 				return err
 			}
 			if settings.Alters(status.Device.Settings) {
-				return errors.New("the daemon runs with other --announce, --mdns or --portmap settings; stop it, and run this command again")
+				return errors.New("the daemon runs with other settings than these; stop it, and run this command again")
 			}
 		}
+		advise := c.adviseOnSyncthing(in.Dir)
 		if err := a.add(ctx, s, in); err != nil {
 			// After a timeout the request may yet take effect, for this key.
 			if s.own != nil && (errors.Is(err, node.ErrRefused) || errors.Is(err, node.ErrWrongTicket)) {
@@ -57,6 +60,7 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			}
 			return err
 		}
+		advise()
 		if s.own == nil || a.noRun {
 			err := c.firstSync(ctx, s, in, a)
 			if err == nil && s.own != nil {
@@ -77,6 +81,23 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			return nil
 		})
 	})
+}
+
+// adviseOnSyncthing looks at a directory before it is added, and returns what to do after.
+func (c *cli) adviseOnSyncthing(dir string) (advise func()) {
+	has := func(name string) bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	}
+	hadRules := has(folder.LocalIgnore)
+	return func() {
+		if !hadRules && has(folder.LocalIgnore) {
+			c.note("The rules of .stignore are now in %s.", folder.LocalIgnore)
+		}
+		if has(".stfolder") {
+			c.note("Syncthing may be syncing this directory too. Remove the folder from Syncthing, or have it ignore /%s.", folder.StateDir)
+		}
+	}
 }
 
 // firstSync does not fail for want of an answer: the folder has been added, and will catch up.
@@ -104,8 +125,8 @@ func (c *cli) shareCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "share DIR",
 		Short: "Share a directory, and print how another device joins it",
-		Long: `Makes DIR a shared folder with this device as its admin, and prints the command that
-the next device runs. It then stays as the daemon, unless one is running.
+		Long: `Makes DIR, which need not exist, a shared folder with this device as its admin, and prints the
+command that the next device runs. It then stays as the daemon, unless one is running.
 
 The first share starts a network whose committee of four replicas runs inside this
 device's daemon, so others can sync only while that is on and reachable.
@@ -144,7 +165,7 @@ func (c *cli) printShared(ctx context.Context, s session, folder node.FolderStat
 
 	// A folder that was shared before goes on syncing even if no ticket is to be had now.
 	invited, refusal := api.Invite.Do(ctx, s.Client,
-		api.InviteRequest{In: api.In{Dir: folder.Path}, Role: node.Writer.String(), Lifetime: node.DefaultTicketLifetime})
+		api.InviteRequest{Among: api.Among{Dir: folder.Path}, Role: node.Writer, Lifetime: node.DefaultTicketLifetime})
 	if refusal == nil {
 		name := filepath.Base(folder.Path)
 		if !plainWord.MatchString(name) {

@@ -65,7 +65,7 @@ func TestErrorsKeepTheirCauseOnBothTransports(t *testing.T) {
 		if _, err := Conflicts.Do(t.Context(), client, In{elsewhere}); !errors.Is(err, node.ErrNotShared) || !strings.Contains(err.Error(), elsewhere) {
 			t.Errorf("got %v, want ErrNotShared", err)
 		}
-		if _, err := Sides.Do(t.Context(), client, ConflictRequest{in, "settled"}); !errors.Is(err, node.ErrNoConflict) {
+		if _, err := sidesCall.Do(t.Context(), client, conflictRequest{in, "settled"}); !errors.Is(err, node.ErrNoConflict) {
 			t.Errorf("got %v, want ErrNoConflict", err)
 		}
 		if _, err := CheckPermit.Do(t.Context(), client, PermitRequest{}); !errors.Is(err, node.ErrRefused) || !errors.Is(err, node.ErrLapsed) {

@@ -9,36 +9,34 @@ import (
 	"github.com/copse-p2p/copse/node"
 )
 
-// TreeRequest asks for [Tree].
-type TreeRequest struct {
+// The calls in this file are the page's alone.
+
+type treeRequest struct {
 	In
 	node.Window
 }
 
-// Tree is [node.Folder.Tree].
-var Tree = defineIn("tree", func(_ context.Context, f *node.Folder, r TreeRequest) (node.Tree, error) {
+// treeCall is [node.Folder.Tree].
+var treeCall = defineIn("tree", func(_ context.Context, f *node.Folder, r treeRequest) (node.Tree, error) {
 	return f.Tree(r.Window)
 })
 
-// Transfers is [node.Folder.Transfers].
-var Transfers = defineIn("transfers", func(ctx context.Context, f *node.Folder, _ In) (node.Transfers, error) {
+// transfersCall is [node.Folder.Transfers].
+var transfersCall = defineIn("transfers", func(ctx context.Context, f *node.Folder, _ In) (node.Transfers, error) {
 	return f.Transfers(ctx)
 })
 
-// maxFlagged is how many conflicts [Flagged] lists.
-const maxFlagged = 100
-
-// Flags sum up a folder's conflicts, however many it has.
-type Flags struct {
+// conflictFlags sum up a folder's conflicts, however many it has.
+type conflictFlags struct {
 	Kinds map[string]int `json:"kinds"`
 	// First lists some of them: detached things, then frozen ones, then the rest.
 	First []node.Conflict `json:"first"`
 }
 
-// Flagged is [node.Folder.Conflicts], within a bounded size.
-var Flagged = defineIn("flagged", func(ctx context.Context, f *node.Folder, _ In) (Flags, error) {
+// flaggedCall is [node.Folder.Conflicts], within a bounded size.
+var flaggedCall = defineIn("flagged", func(ctx context.Context, f *node.Folder, _ In) (conflictFlags, error) {
 	conflicts, err := f.Conflicts(ctx)
-	flags := Flags{Kinds: map[string]int{}}
+	flags := conflictFlags{Kinds: map[string]int{}}
 	for _, c := range conflicts {
 		flags.Kinds[c.Kind]++
 	}
@@ -48,28 +46,28 @@ var Flagged = defineIn("flagged", func(ctx context.Context, f *node.Folder, _ In
 	return flags, err
 })
 
-// ConflictRequest names a conflict by its id.
-type ConflictRequest struct {
+// conflictRequest names a conflict by its id.
+type conflictRequest struct {
 	In
 	ID string `json:"id"`
 }
 
-// A Contest is a conflict with the versions that it is about.
-type Contest struct {
+// contestedVersions are a conflict with the versions that it is about.
+type contestedVersions struct {
 	node.Conflict
 	Sides []node.Side `json:"sides"`
 	// Comparisons set the first side beside each of the others. One is nil unless both are text.
 	Comparisons []*text.Comparison `json:"comparisons"`
 }
 
-// Sides is [node.Folder.Sides], with how they differ.
-var Sides = define("sides", func(ctx context.Context, n *node.Node, r ConflictRequest) (Contest, error) {
+// sidesCall is [node.Folder.Sides], with how they differ.
+var sidesCall = define("sides", func(ctx context.Context, n *node.Node, r conflictRequest) (contestedVersions, error) {
 	f, conflict, err := n.FindConflict(ctx, r.Dir, r.ID)
 	if err != nil {
-		return Contest{}, err
+		return contestedVersions{}, err
 	}
 	sides, err := f.Sides(ctx, conflict.ID)
-	contest := Contest{conflict, sides, []*text.Comparison{}}
+	contest := contestedVersions{conflict, sides, []*text.Comparison{}}
 	for _, side := range sides[min(1, len(sides)):] {
 		contest.Comparisons = append(contest.Comparisons, compare(sides[0].Text, side.Text))
 	}
@@ -83,42 +81,41 @@ func compare(old, now *string) *text.Comparison {
 	return new(text.Compare(*old, *now))
 }
 
-// PlaceRequest asks for [Place].
-type PlaceRequest struct {
-	ConflictRequest
+type placeRequest struct {
+	conflictRequest
 	// Into is a directory, relative to the folder.
 	Into string `json:"into"`
 }
 
-// Place is [node.Folder.Place].
-var Place = defineIn("place", func(ctx context.Context, f *node.Folder, r PlaceRequest) (Nothing, error) {
+// placeCall is [node.Folder.Place].
+var placeCall = defineIn("place", func(ctx context.Context, f *node.Folder, r placeRequest) (Nothing, error) {
 	return Nothing{}, f.Place(ctx, r.ID, r.Into)
 })
 
-// DiffRequest names a file by its absolute path, and a version from its [Log].
-type DiffRequest struct {
+// diffRequest names a file by its absolute path, and a version from its [Log].
+type diffRequest struct {
 	Path    string `json:"path"`
 	Version string `json:"version"`
 }
 
-// Differences are those of one version of a file. Each is nil unless both of its texts can be had.
-type Differences struct {
+// differences are those of one version of a file. Each is nil unless both of its texts can be had.
+type differences struct {
 	// Made is what its author changed, and Restoring what would change if it were restored.
 	Made      *text.Comparison `json:"made"`
 	Restoring *text.Comparison `json:"restoring"`
 }
 
-// Diff is [node.Folder.Revision], as differences.
-var Diff = define("diff", func(ctx context.Context, n *node.Node, r DiffRequest) (Differences, error) {
+// diffCall is [node.Folder.Revision], as differences.
+var diffCall = define("diff", func(ctx context.Context, n *node.Node, r diffRequest) (differences, error) {
 	f, path, err := n.Locate(r.Path)
 	if err != nil {
-		return Differences{}, err
+		return differences{}, err
 	}
 	revision, err := f.Revision(ctx, path, r.Version)
-	return Differences{compare(revision.Before, revision.Text), compare(revision.Now, revision.Text)}, err
+	return differences{compare(revision.Before, revision.Text), compare(revision.Now, revision.Text)}, err
 })
 
-// Survey is [node.Space.Survey].
-var Survey = defineIn("survey", func(ctx context.Context, f *node.Folder, _ In) (node.Survey, error) {
+// surveyCall is [node.Space.Survey].
+var surveyCall = defineIn("survey", func(ctx context.Context, f *node.Folder, _ In) (node.Survey, error) {
 	return f.Survey(ctx)
 })

@@ -8,14 +8,9 @@ package api
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"time"
 
-	manet "github.com/multiformats/go-multiaddr/net"
-
 	"github.com/copse-p2p/copse/node"
-	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // Nothing is the request or the result of a call that has none.
@@ -90,68 +85,6 @@ var Sync = defineIn("sync", func(ctx context.Context, f *node.Folder, r SyncRequ
 	return statusOf(f, f.Sync(ctx, r.Copies))
 })
 
-// InviteRequest asks for [Invite].
-type InviteRequest struct {
-	In
-	Role     string        `json:"role"`
-	Lifetime time.Duration `json:"lifetime_ns"`
-}
-
-// Invited is a new ticket.
-type Invited struct {
-	Ticket string   `json:"ticket"`
-	ID     wire.Key `json:"id"`
-	Role   string   `json:"role"`
-	// Private says that it has no address which every network can reach.
-	Private bool `json:"private,omitzero"`
-}
-
-// Invite is [node.Folder.Invite].
-var Invite = defineIn("invite", func(ctx context.Context, f *node.Folder, r InviteRequest) (Invited, error) {
-	role, err := wire.ParseRole(r.Role)
-	if err != nil {
-		return Invited{}, err
-	}
-	ticket, err := f.Invite(ctx, role, r.Lifetime)
-	if err != nil {
-		return Invited{}, err
-	}
-	public := func(card wire.Card) bool { return slices.ContainsFunc(card.Multiaddrs(), manet.IsPublicAddr) }
-	return Invited{ticket.String(), ticket.ID(), role.String(), !slices.ContainsFunc(ticket.Ingresses, public)}, nil
-})
-
-// Invitations is [node.Folder.Invitations].
-var Invitations = defineIn("invitations", func(ctx context.Context, f *node.Folder, _ In) ([]node.Invitation, error) {
-	return f.Invitations(ctx)
-})
-
-// CancelRequest asks for [CancelInvitation].
-type CancelRequest struct {
-	In
-	ID string `json:"id"`
-}
-
-// CancelInvitation is [node.Folder.CancelInvitation].
-var CancelInvitation = defineIn("cancel-invitation", func(ctx context.Context, f *node.Folder, r CancelRequest) (node.Invitation, error) {
-	return f.CancelInvitation(ctx, r.ID)
-})
-
-// Membership is a folder's members.
-type Membership struct {
-	Members []node.Member `json:"members"`
-	// Stale says why the list is the remembered one, if it is.
-	Stale string `json:"stale,omitzero"`
-}
-
-// Members is [node.Folder.Members].
-var Members = defineIn("members", func(ctx context.Context, f *node.Folder, _ In) (Membership, error) {
-	members, err := f.Members(ctx)
-	if errors.Is(err, node.ErrNoQuorum) && len(members) > 0 {
-		return Membership{members, err.Error()}, nil
-	}
-	return Membership{Members: members}, err
-})
-
 // Conflicts is [node.Folder.Conflicts].
 var Conflicts = defineIn("conflicts", func(ctx context.Context, f *node.Folder, _ In) ([]node.Conflict, error) {
 	return f.Conflicts(ctx)
@@ -171,4 +104,30 @@ var Resolve = define("resolve", func(ctx context.Context, n *node.Node, r Resolv
 		return conflict, err
 	}
 	return conflict, f.Resolve(ctx, conflict.ID, r.Choice)
+})
+
+// Pause is [node.Folder.Pause].
+var Pause = defineIn("pause", func(ctx context.Context, f *node.Folder, _ In) (node.FolderStatus, error) {
+	return statusOf(f, f.Pause(ctx))
+})
+
+// Resume is [node.Folder.Resume].
+var Resume = defineIn("resume", func(ctx context.Context, f *node.Folder, _ In) (node.FolderStatus, error) {
+	return statusOf(f, f.Resume(ctx))
+})
+
+// LeaveRequest asks for [Leave].
+type LeaveRequest struct {
+	In
+	// Force is [node.Folder.Forget].
+	Force bool `json:"force"`
+}
+
+// Leave is [node.Folder.Leave]. It returns the folder as it was.
+var Leave = defineIn("leave", func(ctx context.Context, f *node.Folder, r LeaveRequest) (node.FolderStatus, error) {
+	status := f.Status()
+	if r.Force {
+		return status, f.Forget(ctx)
+	}
+	return status, f.Leave(ctx)
 })

@@ -11,9 +11,6 @@ import (
 	"time"
 )
 
-// linkLifetime is how long a link lets browsers in. One that is in stays in.
-const linkLifetime = 15 * time.Minute
-
 // pagePolicy lets the page load its own files and make its own calls, and nothing else.
 // Trusted Types with no policy make every sink that parses HTML throw.
 const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +

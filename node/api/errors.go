@@ -30,6 +30,7 @@ var kinds = []struct {
 	{"unavailable", node.ErrUnavailable},
 	{"incomplete", node.ErrIncomplete},
 	{"not-shared", node.ErrNotShared},
+	{"no-space", node.ErrNoSpace},
 	{"wrong-ticket", node.ErrWrongTicket},
 	{"upgrade", node.ErrUpgrade},
 	{"no-history", node.ErrNoHistory},

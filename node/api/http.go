@@ -12,9 +12,6 @@ import (
 	"github.com/copse-p2p/copse/node"
 )
 
-// maxRequestBytes holds a token with every address that it may have, and two paths.
-const maxRequestBytes = 1 << 20
-
 // A Call is one thing that a node can be asked.
 type Call[Request, Result any] struct{ path string }
 
@@ -74,8 +71,8 @@ func respond(w http.ResponseWriter, status int, body any) {
 
 const restartAdvice = "restart it if it is older than this command"
 
-// Handler serves every call. It authenticates nobody: that is its listener's job.
-func Handler(n *node.Node) http.Handler {
+// handler serves every call. It authenticates nobody: that is its listener's job.
+func handler(n *node.Node) http.Handler {
 	mux := http.NewServeMux()
 	for _, add := range nodeCalls {
 		add(mux, n)
@@ -90,7 +87,7 @@ func Handler(n *node.Node) http.Handler {
 type Client struct{ transport http.RoundTripper }
 
 // InProcess returns a client of a node in this process.
-func InProcess(n *node.Node) *Client { return &Client{direct{Handler(n)}} }
+func InProcess(n *node.Node) *Client { return &Client{direct{handler(n)}} }
 
 type direct struct{ handler http.Handler }
 
@@ -120,7 +117,8 @@ func (call Call[Request, Result]) Do(ctx context.Context, c *Client, request Req
 	case err != nil:
 		return result, fmt.Errorf("the daemon stopped before it answered (%w); run the command again", err)
 	case response.StatusCode == http.StatusOK:
-		return result, json.NewDecoder(response.Body).Decode(&result)
+		err = json.NewDecoder(response.Body).Decode(&result)
+		return result, err
 	}
 	var failed callError
 	if err := json.NewDecoder(response.Body).Decode(&failed); err != nil {

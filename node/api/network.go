@@ -115,7 +115,7 @@ type RegisterRequest struct {
 	On
 	Application string     `json:"application"`
 	Actions     []string   `json:"actions"`
-	Services    []wire.Key `json:"services"`
+	Services    []node.Key `json:"services"`
 }
 
 // Register is [node.Network.Register].
@@ -127,7 +127,7 @@ var Register = defineIn("register", func(ctx context.Context, net *node.Network,
 type WithdrawRequest struct {
 	On
 	Application string    `json:"application"`
-	Service     *wire.Key `json:"service"`
+	Service     *node.Key `json:"service"`
 }
 
 // Withdraw is [node.Network.Withdraw].
@@ -152,7 +152,7 @@ type GrantRequest struct {
 
 // Granted says whose grant it is. A device that was given by its whole id has no name here.
 type Granted struct {
-	ID   wire.Key `json:"id"`
+	ID   node.Key `json:"id"`
 	Name string   `json:"name"`
 }
 
@@ -182,7 +182,7 @@ var Challenge = defineIn("challenge", func(ctx context.Context, net *node.Networ
 type AuthoriseRequest struct {
 	On
 	node.Access
-	Service   wire.Key `json:"service"`
+	Service   node.Key `json:"service"`
 	Challenge []byte   `json:"challenge"`
 }
 

@@ -27,21 +27,12 @@ var pageFiles embed.FS
 // pageCalls are all that a browser can ask. None of them names a file outside the
 // folders, adds or removes a folder, or touches a committee or a key.
 var pageCalls = []string{
-	Status.path, Tree.path, Transfers.path, Pause.path, Resume.path,
-	Flagged.path, Sides.path, Resolve.path, Place.path,
-	Log.path, Diff.path, Restore.path,
+	Status.path, treeCall.path, transfersCall.path, Pause.path, Resume.path,
+	flaggedCall.path, sidesCall.path, Resolve.path, placeCall.path,
+	Log.path, diffCall.path, Restore.path,
 	Members.path, SetRole.path, Revoke.path, Invite.path, Invitations.path, CancelInvitation.path,
-	Survey.path,
+	surveyCall.path,
 }
-
-// The limits of the page's listener, which any user of the machine can connect to.
-const (
-	maxPageConnections = 128      // a browser takes six
-	maxPageHeaderBytes = 64 << 10 // other programs on 127.0.0.1 set cookies for every port
-	pageReadTimeout    = 10 * time.Second
-	pageIdleTimeout    = 30 * time.Second
-	pageCallTimeout    = 5 * time.Minute
-)
 
 // launcherName is the file, beside the socket, that leads a browser to the newest link.
 const launcherName = "page.html"
@@ -107,7 +98,7 @@ func (p *page) listen(port uint16) error {
 	p.door = newDoor(p.address.String())
 
 	files, _ := fs.Sub(pageFiles, "page") // It is a valid name.
-	mux, calls := http.NewServeMux(), p.awaited(Handler(p.node))
+	mux, calls := http.NewServeMux(), p.awaited(handler(p.node))
 	mux.Handle("GET /", http.FileServerFS(files))
 	mux.HandleFunc("POST /v1/enter", p.door.enter)
 	for _, path := range pageCalls {

@@ -18,8 +18,6 @@ const (
 	// socketDir is private even if the home is not, and before the socket exists.
 	socketDir  = "run"
 	socketName = "api.sock"
-	// maxSocketPath is the longest path that macOS lets a socket have. Linux allows 107.
-	maxSocketPath = 103
 )
 
 // ErrNoDaemon means that nothing answers on a home's socket.
@@ -37,7 +35,7 @@ type Server struct {
 // Serve starts a server. Close it before the node.
 func Serve(n *node.Node) (*Server, error) {
 	page, mux := &page{node: n}, http.NewServeMux()
-	mux.Handle("/", Handler(n))
+	mux.Handle("/", handler(n))
 	Web.handle(mux, page.link)
 	s, err := serve(n.Home(), mux)
 	if err == nil {
@@ -56,7 +54,7 @@ func ServeReplica(r *node.Replica) (*Server, error) {
 // ReplicaStatus describes a running replica.
 var ReplicaStatus = Call[Nothing, node.ReplicaStatus]{"/v1/replica"}
 
-func serve(home string, handler http.Handler) (*Server, error) {
+func serve(home string, calls http.Handler) (*Server, error) {
 	s := &Server{dir: filepath.Join(home, socketDir)}
 	listener, err := s.listen()
 	if err != nil {
@@ -64,7 +62,7 @@ func serve(home string, handler http.Handler) (*Server, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s.cancel = cancel
-	s.http.Handler = handler
+	s.http.Handler = calls
 	s.http.BaseContext = func(net.Listener) context.Context { return ctx }
 	s.serving.Go(func() { _ = s.http.Serve(listener) }) // It retries until Close.
 	return s, nil

@@ -46,6 +46,17 @@ func (r Role) String() string {
 	return roleNames[r]
 }
 
+// MarshalText gives the role's name.
+func (r Role) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+
+// UnmarshalText reads the name of any role, or of none.
+func (r *Role) UnmarshalText(text []byte) (err error) {
+	if *r = NoRole; string(text) != NoRole.String() {
+		*r, err = ParseRole(string(text))
+	}
+	return err
+}
+
 // ParseRole reads the name of a role that can be given.
 func ParseRole(name string) (Role, error) {
 	if i := slices.Index(roleNames, name); i > 0 {
