@@ -30,10 +30,15 @@ func note(edits int) []byte {
 	return text
 }
 
-// writeManyFiles writes distinct small files, a hundred to a directory.
-func writeManyFiles(dir string) error {
-	for i := range manyFiles {
-		path := filepath.Join(dir, fmt.Sprintf("%02d/%02d/%06d.txt", i/10_000, i/100%100, i))
+func writeManyFiles(dir string) error { return writeFiles(dir, manyFiles, nestedName) }
+
+// nestedName puts a hundred files in a directory.
+func nestedName(i int) string { return fmt.Sprintf("%02d/%02d/%06d.txt", i/10_000, i/100%100, i) }
+
+// writeFiles writes n distinct small files.
+func writeFiles(dir string, n int, name func(int) string) error {
+	for i := range n {
+		path := filepath.Join(dir, name(i))
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 			return err
 		}

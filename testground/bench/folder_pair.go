@@ -170,31 +170,41 @@ func (p *pair) restart(ctx context.Context) (time.Duration, error) {
 
 // saves edits the note n times, and returns the milliseconds until the receiver had each version.
 func (p *pair) saves(ctx context.Context, n int, pause time.Duration) ([]float64, error) {
-	watcher, err := fsnotify.NewWatcher()
+	times, err := p.saveEach(ctx, sharer, n, pause, func(i int) []byte { return note(i + 1) })
 	if err != nil {
 		return nil, err
-	}
-	defer watcher.Close()
-	if err := watcher.Add(p.dirs[receiver].folder); err != nil {
-		return nil, err
-	}
-	times := make([]float64, n)
-	for i := range times {
-		text := note(i + 1)
-		time.Sleep(pause)
-		start := time.Now()
-		if err := os.WriteFile(filepath.Join(p.dirs[sharer].folder, noteName), text, 0o644); err != nil {
-			return nil, err
-		}
-		if err := awaitContent(ctx, watcher, filepath.Join(p.dirs[receiver].folder, noteName), text); err != nil {
-			return nil, fmt.Errorf("save %d: %w", i+1, err)
-		}
-		times[i] = millis(time.Since(start))
 	}
 	if p.tree, err = rig.ReadTree(p.dirs[sharer].folder); err != nil {
 		return nil, err
 	}
 	return times, p.check(ctx)
+}
+
+// saveEach has one side write n versions of the note, each once the other has the last.
+func (p *pair) saveEach(ctx context.Context, side, n int, pause time.Duration, version func(int) []byte) ([]float64, error) {
+	from, to := p.dirs[side].folder, p.dirs[1-side].folder
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return nil, err
+	}
+	defer watcher.Close()
+	if err := watcher.Add(to); err != nil {
+		return nil, err
+	}
+	times := make([]float64, n)
+	for i := range times {
+		text := version(i)
+		time.Sleep(pause)
+		start := time.Now()
+		if err := os.WriteFile(filepath.Join(from, noteName), text, 0o644); err != nil {
+			return nil, err
+		}
+		if err := awaitContent(ctx, watcher, filepath.Join(to, noteName), text); err != nil {
+			return nil, fmt.Errorf("save %d: %w", i+1, err)
+		}
+		times[i] = millis(time.Since(start))
+	}
+	return times, nil
 }
 
 func awaitContent(ctx context.Context, watcher *fsnotify.Watcher, path string, want []byte) error {

@@ -63,3 +63,13 @@ func TestFolderGroupOnASmallTree(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandsGroupOnATinyFolder(t *testing.T) {
+	b := bench{runs: 1, rows: []string{"commands/tiny"}, scratch: t.TempDir()}
+	if err := commandsGroup(t.Context(), &b); err != nil {
+		t.Fatal(err)
+	}
+	if report := b.report(); report[len(report)-1].Row != "commands/tiny/leave" {
+		t.Errorf("the round did not reach its end: %+v", report)
+	}
+}

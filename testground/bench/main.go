@@ -23,6 +23,7 @@ import (
 // groups holds the function that measures each GROUP.
 var groups = map[string]func(context.Context, *bench) error{
 	"authority": authorityGroup,
+	"commands":  commandsGroup,
 	"folder":    folderGroup,
 	"scaling":   scalingGroup,
 	"text":      textGroup,
@@ -46,9 +47,12 @@ type bench struct {
 // wants reports whether any of the metrics was asked for.
 func (b *bench) wants(metrics ...metric) bool {
 	return len(b.rows) == 0 || slices.ContainsFunc(metrics, func(m metric) bool {
-		return slices.Contains(b.rows, m.row)
+		return slices.ContainsFunc(b.rows, func(asked string) bool { return covers(asked, m.row) })
 	})
 }
+
+// covers reports whether a row is the one asked for, or lies under it.
+func covers(asked, row string) bool { return strings.HasPrefix(row+"/", asked+"/") }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -97,7 +101,7 @@ func run(ctx context.Context, args []string) (err error) {
 
 	report := b.report()
 	for _, row := range b.rows {
-		if !slices.ContainsFunc(report, func(r result) bool { return r.Row == row }) {
+		if !slices.ContainsFunc(report, func(r result) bool { return covers(row, r.Row) }) {
 			return fmt.Errorf("there is no row %s", row)
 		}
 	}
