@@ -65,6 +65,18 @@ func (n internet) committee(founder *device, flags func(*device) []string) (repl
 	return replicas
 }
 
+// relayedPair returns two devices behind symmetric NATs that share a folder, and their committee.
+func (n internet) relayedPair() (ben, cleo *device, replicas []*device) {
+	n.t.Helper()
+	ben, cleo = n.behind(n.must(n.NAT(rig.Symmetric)), "ben"), n.behind(n.must(n.NAT(rig.Symmetric)), "cleo")
+	replicas = n.committee(ben, nil)
+	ben.write(files{"a": "1"})
+	ben.share()
+	cleo.join(ben.invite())
+	cleo.sync()
+	return ben, cleo, replicas
+}
+
 // reaches waits until the device's status has a link to a member in the given way.
 func (d *device) reaches(other *device, via string) (link linkJSON) {
 	d.t.Helper()

@@ -22,12 +22,7 @@ import (
 // By the end no address in the token leads anywhere, and every process has been killed.
 func TestRootEveryReplicaMovesWithoutANewCommittee(t *testing.T) {
 	n := newInternet(t)
-	ben, cleo := n.behind(n.must(n.NAT(rig.Symmetric)), "ben"), n.behind(n.must(n.NAT(rig.Symmetric)), "cleo")
-	replicas := n.committee(ben, nil)
-	ben.write(files{"a": "1"})
-	ben.share()
-	cleo.join(ben.invite())
-	cleo.sync()
+	ben, cleo, replicas := n.relayedPair()
 
 	move := func(what string, how func(*device), moving ...*device) {
 		for _, r := range moving {

@@ -39,12 +39,7 @@ func TestRootTwoNATsArePunchedThrough(t *testing.T) {
 
 func TestRootSymmetricNATsAreRelayed(t *testing.T) {
 	n := newInternet(t)
-	ben, cleo := n.behind(n.must(n.NAT(rig.Symmetric)), "ben"), n.behind(n.must(n.NAT(rig.Symmetric)), "cleo")
-	replicas := n.committee(ben, nil)
-	ben.write(files{"a": "1"})
-	ben.share()
-	cleo.join(ben.invite())
-	cleo.sync()
+	ben, cleo, replicas := n.relayedPair()
 	if carried := n.sendsHundredMiB(ben, cleo, replicas...); carried < hundredMiB {
 		t.Errorf("only %d bytes went to the relays", carried)
 	}

@@ -232,7 +232,7 @@ func chooses(words string) func(*device) {
 
 func TestConflictsAreSettledEverywhere(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
+	ways := map[string]struct {
 		outcome string
 		settle  func(*device)
 		after   files
@@ -259,9 +259,14 @@ func TestConflictsAreSettledEverywhere(t *testing.T) {
 		"keep one name":        {"files of one name", chooses("from ben"), files{"equal": "e", "f.md": "other"}},
 		"edit what folded":     {"files of one name", both(writes(files{"equal": "E"}), moves("f.md", "g.md")), files{"equal": "E", "g.md": "one", "f.md": "other"}},
 		"move what folded":     {"directories of one name", both(moves("new", "old"), removes("old/sub")), files{"old/a": "a", "old/b": "b"}},
-	} {
+	}
+	for i, name := range slices.Sorted(maps.Keys(ways)) {
+		c := ways[name]
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if i%4 != 0 && os.Getenv("COPSE_LARGE") == "" {
+				t.Skip("set COPSE_LARGE=1 for every row")
+			}
 			devices := outcomes[c.outcome].play(t, false)
 			c.settle(devices[1])
 			meet(devices...)

@@ -103,10 +103,10 @@ func TestALargeFileComesFromSeveralPeersAndResumes(t *testing.T) {
 	ana.share()
 	ben := ana.admit("ben")
 
+	before := []int64{ana.folder().BytesSent, ben.folder().BytesSent}
 	cleo := ana.slowly("cleo", "8MiB", size*2/3)
 	cleo.kill()
 	cleo.holds(files{"note": ""})
-	before := []int64{ana.folder().BytesSent, ben.folder().BytesSent}
 	cleo.serve("run", "--max-download", "32MiB")
 	meet(cleo, ana)
 	if got := cleo.folder().BytesReceived; got > size*3/4 {

@@ -16,7 +16,7 @@ func Build(ctx context.Context, dir string, flags ...string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := append([]string{"build", "-C", root, "-o", dir + string(filepath.Separator)}, flags...)
+	args := append([]string{"build", "-C", root, "-ldflags=-w", "-o", dir + string(filepath.Separator)}, flags...)
 	if _, err := goOutput(ctx, append(args, "./cmd/copse")...); err != nil {
 		return "", err
 	}
