@@ -2,7 +2,7 @@ version: "2"
 
 run:
   relative-path-mode: gitroot
-  build-tags: [browser]
+  build-tags: [browser, stock]
 
 formatters:
   enable: [gofmt]

@@ -1,3 +1,5 @@
+//go:build stock
+
 package node_test
 
 import (

@@ -15,29 +15,23 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"math"
+	"io"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 
-	"github.com/libp2p/go-libp2p"
+	"github.com/libp2p/go-libp2p/core/connmgr"
 	"github.com/libp2p/go-libp2p/core/crypto"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/muxer/yamux"
-	"github.com/libp2p/go-libp2p/p2p/net/connmgr"
+	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/net/swarm"
-	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
-	tls "github.com/libp2p/go-libp2p/p2p/security/tls"
-	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
-	"go.uber.org/fx"
 )
 
 // Config says where a host can be reached.
@@ -49,6 +43,8 @@ type Config struct {
 	Announce []ma.Multiaddr
 	// PortMap asks the local router to forward the listening ports.
 	PortMap bool
+	// Gater, if there is one, may refuse any connection.
+	Gater connmgr.ConnectionGater
 }
 
 // Loopback returns a TCP listener on a free port that only this machine can reach.
@@ -71,7 +67,9 @@ func DefaultListen(port uint16) []ma.Multiaddr {
 
 // A Host is a libp2p host that also looks after its connections.
 type Host struct {
-	host.Host
+	*basichost.BasicHost
+	parts       []io.Closer // closed from last to first
+	sockets     *quicreuse.ConnManager
 	guard       *guard
 	puncher     *puncher // nil on loopback
 	whereabouts atomic.Pointer[whereabouts]
@@ -92,50 +90,12 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("host key: %w", err)
 	}
-	// The guard bounds the connections. This only records whom it must know.
-	conns, err := connmgr.NewConnManager(math.MaxInt, math.MaxInt)
-	if err != nil {
-		return nil, err
-	}
 	h := new(Host)
-	if h.guard, err = newGuard(conns); err != nil {
-		return nil, errors.Join(err, conns.Close())
-	}
-	var sockets *quicreuse.ConnManager
-	muxer := *yamux.DefaultTransport
-	muxer.MaxStreamWindowSize = maxStreamWindow
-	muxer.KeepAliveInterval = keepAlive
-
-	options := []libp2p.Option{
-		libp2p.Identity(identity),
-		libp2p.UserAgent("copse"),
-		libp2p.NoListenAddrs,
-		// With SO_REUSEPORT a second daemon would share a port in silence.
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(quic.NewTransport, quic.WithTLSIdentityOption(timeless())),
-		libp2p.Security(tls.ID, newTLS),
-		libp2p.Muxer(yamux.ID, countingMuxer{&muxer}),
-		libp2p.SwarmOpts(swarm.WithDialRanker(h.rankRoutes)),
-		libp2p.ResourceManager(h.guard),
-		libp2p.ConnectionManager(conns),
-		// The detectors take a few members that are switched off for a
-		// network that drops UDP or IPv6.
-		libp2p.UDPBlackHoleSuccessCounter(nil),
-		libp2p.IPv6BlackHoleSuccessCounter(nil),
-		libp2p.Ping(false),
-		libp2p.DisableMetrics(),
-		libp2p.AddrsFactory(func(own []ma.Multiaddr) []ma.Multiaddr { return h.addresses(cfg.Announce, own) }),
-		libp2p.EnableRelay(), // NoListenAddrs would turn its client off
-		libp2p.WithFxOption(fx.Populate(&sockets)),
-	}
-	if cfg.PortMap {
-		options = append(options, libp2p.NATPortMap())
-	}
-	if h.Host, err = libp2p.New(options...); err != nil {
-		return nil, fmt.Errorf("start libp2p: %w", err)
-	}
 	h.life, h.end = context.WithCancel(context.Background())
-	if err := h.start(cfg.Listen, sockets); err != nil {
+	if err := h.assemble(identity, cfg); err != nil {
+		return nil, errors.Join(fmt.Errorf("start libp2p: %w", err), h.Close())
+	}
+	if err := h.start(cfg.Listen); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
 	if cfg.PortMap {
@@ -144,14 +104,13 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 	return h, nil
 }
 
-func (h *Host) start(addrs []ma.Multiaddr, sockets *quicreuse.ConnManager) error {
+func (h *Host) start(addrs []ma.Multiaddr) error {
 	if len(addrs) == 0 || slices.ContainsFunc(addrs, func(a ma.Multiaddr) bool { return !manet.IsIPLoopback(a) }) {
 		moved, err := h.EventBus().Emitter(new(Moved))
 		if err != nil {
 			return err
 		}
-		ids := h.Host.(interface{ IDService() identify.IDService }).IDService()
-		if h.puncher, err = newPuncher(h, ids, sockets); err != nil {
+		if h.puncher, err = newPuncher(h); err != nil {
 			return fmt.Errorf("start hole punching: %w", err)
 		}
 		h.spawn(func() { h.watch(moved) })
@@ -180,9 +139,14 @@ func (h *Host) spawn(f func()) {
 func (h *Host) Close() error {
 	h.ending.Lock()
 	h.end()
+	parts := h.parts
+	h.parts = nil
 	h.ending.Unlock()
+	var err error
+	for _, part := range slices.Backward(parts) {
+		err = errors.Join(err, part.Close())
+	}
 	// Without connections, whatever DCUtR is waiting for fails at once.
-	err := h.Host.Close()
 	if h.puncher != nil {
 		err = errors.Join(err, h.puncher.dcutr.Close())
 	}

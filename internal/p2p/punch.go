@@ -15,7 +15,6 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/protocol/identify"
 	identifypb "github.com/libp2p/go-libp2p/p2p/protocol/identify/pb"
 	quic "github.com/libp2p/go-libp2p/p2p/transport/quic"
-	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-msgio/pbio"
 	ma "github.com/multiformats/go-multiaddr"
 	madns "github.com/multiformats/go-multiaddr-dns"
@@ -71,17 +70,17 @@ type puncher struct {
 	scouted time.Time
 }
 
-func newPuncher(h *Host, ids identify.IDService, sockets *quicreuse.ConnManager) (*puncher, error) {
+func newPuncher(h *Host) (*puncher, error) {
 	key, _, err := crypto.GenerateEd25519Key(nil)
 	if err != nil {
 		return nil, err
 	}
 	p := &puncher{host: h}
-	if p.scout, err = quic.NewTransport(key, sockets, nil, nil, nil, quic.WithTLSIdentityOption(timeless())); err != nil {
+	if p.scout, err = quic.NewTransport(key, h.sockets, nil, nil, nil, quic.WithTLSIdentityOption(timeless())); err != nil {
 		return nil, err
 	}
 	// DCUtR does not start until it has some address, and FilterLocal replaces these.
-	p.dcutr, err = holepunch.NewService(wary{h}, ids, Loopback, holepunch.WithAddrFilter(p), holepunch.DirectDialTimeout(punchTimeout))
+	p.dcutr, err = holepunch.NewService(wary{h}, h.IDService(), Loopback, holepunch.WithAddrFilter(p), holepunch.DirectDialTimeout(punchTimeout))
 	return p, err
 }
 

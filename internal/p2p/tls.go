@@ -38,7 +38,7 @@ type tlsTransport struct {
 	identity *libp2ptls.Identity
 }
 
-func newTLS(_ protocol.ID, key crypto.PrivKey) (*tlsTransport, error) {
+func newTLS(key crypto.PrivKey) (*tlsTransport, error) {
 	self, idErr := peer.IDFromPrivateKey(key)
 	identity, err := libp2ptls.NewIdentity(key, timeless())
 	return &tlsTransport{self, identity}, errors.Join(idErr, err)

@@ -56,7 +56,7 @@ func dialFromThePast(t *testing.T, transport func(crypto.PrivKey) (sec.SecureTra
 }
 
 func TestDevicesConnectWhateverTheirClocksSay(t *testing.T) {
-	ours := func(key crypto.PrivKey) (sec.SecureTransport, error) { return newTLS(libp2ptls.ID, key) }
+	ours := func(key crypto.PrivKey) (sec.SecureTransport, error) { return newTLS(key) }
 	if err := dialFromThePast(t, ours, true); err != nil {
 		t.Error(err)
 	}

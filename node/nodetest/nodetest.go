@@ -21,16 +21,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/control"
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
-	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node"
+	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // patience bounds each call, so that a test that is stuck says why.
@@ -48,8 +47,7 @@ type Device struct {
 func NewDevice(t testing.TB, name string) *Device {
 	t.Helper()
 	d := &Device{t: t}
-	h, err := libp2p.New(libp2p.ListenAddrs(p2p.Loopback()...), libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.ConnectionGater(&d.cable), libp2p.DisableMetrics())
+	h, err := p2p.NewHost(wire.GenerateSigner().PrivateKey(), p2p.Config{Listen: p2p.Loopback(), Gater: &d.cable})
 	check(t, err)
 	t.Cleanup(func() { check(t, h.Close()) })
 	log := slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})).With("device", name)
