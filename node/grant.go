@@ -51,6 +51,9 @@ type GrantOptions struct {
 // Grant gives a device an access. Unless this device is a network admin, the grant is
 // delegated from its own, may not outlast that, and dies with it.
 func (net *Network) Grant(ctx context.Context, device Key, access Access, opts GrantOptions) error {
+	if opts.Lifetime < 0 {
+		return fmt.Errorf("a grant cannot last %v", opts.Lifetime)
+	}
 	terms := wire.Terms{Subject: device, Access: net.access(access), NotAfter: wire.Never, Delegable: opts.Delegable}
 	if opts.Lifetime != 0 {
 		now, err := net.client.Time(ctx)

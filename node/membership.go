@@ -140,6 +140,9 @@ func (s *membership) ID() SpaceID { return s.id }
 
 // Invite issues a ticket, which works once. Only an admin may.
 func (s *membership) Invite(ctx context.Context, role Role, lifetime time.Duration) (Ticket, error) {
+	if s.node.life.Err() != nil { // Its host has no address left, which is not the cause to give.
+		return Ticket{}, ErrClosed
+	}
 	ticket, err := s.network.client.Invite(ctx, s.id, role, lifetime)
 	if err != nil {
 		return Ticket{}, fmt.Errorf("invite: %w", err)

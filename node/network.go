@@ -224,9 +224,27 @@ func ParseCards(texts []string) (cards Cards, err error) {
 }
 
 // CreateNetwork founds a network on four operators' replicas, with this device as its
-// first admin. It asks nobody: the replicas learn of it from its token.
+// first admin. It asks nobody: the replicas learn of it from its token. A replica serves one
+// network only, so the same cards give the same network again.
 func (n *Node) CreateNetwork(ctx context.Context, cards Cards) (*Network, error) {
-	return change(ctx, n, func(context.Context) (*Network, error) { return n.found(&cards, nil) })
+	return change(ctx, n, func(context.Context) (*Network, error) {
+		voters := wire.Succession{Cards: cards}.Voters()
+		slices.SortFunc(voters[:], Key.Compare)
+		net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Voters == voters })
+		// Corrected cards need a new token, unless the replicas have shown that they serve the old one.
+		if net != nil && (net.Status().Height > 0 || slices.Equal(cardTexts(cards[:]), cardTexts(net.client.Token().Ingresses))) {
+			return net, nil
+		}
+		return n.found(&cards, nil)
+	})
+}
+
+func cardTexts(cards []Card) (texts []string) {
+	for _, card := range cards {
+		texts = append(texts, wire.FormatText(card))
+	}
+	slices.Sort(texts)
+	return texts
 }
 
 // FoundNetwork returns the network that this device founded last. If there is none it founds

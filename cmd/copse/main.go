@@ -72,7 +72,7 @@ func (c *cli) main(ctx context.Context, args []string) int {
 	if c.logJSON {
 		c.logger(false).Error("exiting", "code", exitCode(err), "cause", err)
 	} else {
-		c.note("copse: %s", line(err.Error()))
+		c.note("copse: %s", explain(err))
 	}
 	return exitCode(err)
 }

@@ -24,6 +24,9 @@ func (p printable) Write(b []byte) (int, error) {
 // line keeps a name or a cause, which a peer may have chosen, to one line and one column.
 func line(text string) string { return escape(text, "") }
 
+// explain is line for an error, which may join several.
+func explain(err error) string { return line(strings.ReplaceAll(err.Error(), "\n", "; ")) }
+
 func escape(text, keep string) string {
 	var b strings.Builder
 	for _, r := range text {

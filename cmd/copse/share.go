@@ -73,7 +73,7 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 				c.ready(s.own)
 			}
 			if err := c.firstSync(ctx, s, in, a); err != nil && ctx.Err() == nil {
-				c.note("copse: %s", line(err.Error())) // The home's other folders go on.
+				c.note("copse: %s", explain(err)) // The home's other folders go on.
 			}
 			if !a.fetches && ctx.Err() == nil {
 				c.ready(s.own)
@@ -107,7 +107,7 @@ func (c *cli) firstSync(ctx context.Context, s session, in api.In, a addition) e
 	case err == nil:
 		c.note("%s", upToDate(status))
 	case exitCode(err) == exitNoAnswer:
-		c.note("Not up to date yet: %s", line(err.Error()))
+		c.note("Not up to date yet: %s", explain(err))
 		return nil
 	}
 	return err
@@ -181,7 +181,7 @@ func (c *cli) printShared(ctx context.Context, s session, folder node.FolderStat
 		}
 	})
 	if refusal != nil {
-		c.note("There is no ticket: %s", line(refusal.Error()))
+		c.note("There is no ticket: %s", explain(refusal))
 	} else {
 		c.adviseOnReach(invited, status.Device.Settings)
 	}

@@ -65,7 +65,7 @@ func (c *cli) showPage(ctx context.Context, request api.WebRequest, open bool) e
 	}
 	if open {
 		if err := openInBrowser(link.File); err != nil {
-			c.note("Open it yourself, since no browser started: %s", line(err.Error()))
+			c.note("Open it yourself, since no browser started: %s", explain(err))
 		}
 	}
 	return nil
