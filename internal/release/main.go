@@ -22,6 +22,8 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -40,19 +42,24 @@ func main() {
 }
 
 func release(out string) error {
+	// Nothing is written before all is built, since a new file could make the checkout dirty.
 	var sums bytes.Buffer
+	var archives []file
 	for _, platform := range platforms {
 		name, archive, err := build(platform)
 		if err != nil {
 			return fmt.Errorf("%s: %w", platform, err)
 		}
-		if err := errors.Join(os.MkdirAll(out, 0o755), os.WriteFile(filepath.Join(out, name), archive, 0o644)); err != nil {
-			return err
-		}
-		fmt.Println(filepath.Join(out, name))
+		archives = append(archives, file{name, 0o644, archive})
 		fmt.Fprintf(&sums, "%x  %s\n", sha256.Sum256(archive), name)
 	}
-	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums.Bytes(), 0o644)
+	for _, f := range append(archives, file{"SHA256SUMS", 0o644, sums.Bytes()}) {
+		if err := errors.Join(os.MkdirAll(out, 0o755), os.WriteFile(filepath.Join(out, f.name), f.data, f.mode)); err != nil {
+			return err
+		}
+		fmt.Println(filepath.Join(out, f.name))
+	}
+	return nil
 }
 
 // A file is one entry of an archive.
@@ -80,8 +87,16 @@ func build(platform string) (name string, archive []byte, err error) {
 
 	name = fmt.Sprintf("copse-%s-%s-%s", version, goos, goarch)
 	files := []file{{path.Join(name, program), 0o755, binary}}
-	docs, _ := fs.Glob(os.DirFS("."), "docs/*.*") // The pattern is well formed.
-	for _, doc := range append([]string{"LICENSE", "README.md"}, docs...) {
+	licences, err := licencesOf(goos, goarch)
+	if err != nil {
+		return "", nil, err
+	}
+	files = append(files, file{path.Join(name, "THIRD-PARTY-LICENSES"), 0o644, licences})
+	docs, err := output(exec.Command("git", "ls-files", "LICENSE", "README.md", "docs"))
+	if err != nil {
+		return "", nil, err
+	}
+	for doc := range strings.FieldsSeq(docs) {
 		data, err := os.ReadFile(doc)
 		if err != nil {
 			return "", nil, err
@@ -99,12 +114,54 @@ func compile(goos, goarch string) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "copse")
-	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", binary, "./cmd/copse")
-	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch), os.Stderr
-	if err := cmd.Run(); err != nil {
-		return nil, fmt.Errorf("go build: %w", err)
+	if _, err := output(goFor(goos, goarch, "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", binary, "./cmd/copse")); err != nil {
+		return nil, err
 	}
 	return os.ReadFile(binary)
+}
+
+func goFor(goos, goarch string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	return cmd
+}
+
+func output(cmd *exec.Cmd) (string, error) {
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", strings.Join(cmd.Args[:2], " "), err)
+	}
+	return string(out), nil
+}
+
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|unlicense|copying|copyright|notice)`)
+
+// licencesOf gathers the licences of the modules that the program links, which ask to go with it.
+func licencesOf(goos, goarch string) ([]byte, error) {
+	const format = `{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{"\n"}}{{end}}{{end}}`
+	list, err := output(goFor(goos, goarch, "list", "-deps", "-f", format, "./cmd/copse"))
+	if err != nil {
+		return nil, err
+	}
+	var all bytes.Buffer
+	for _, line := range slices.Compact(slices.Sorted(strings.Lines(list))) {
+		module, dir, _ := strings.Cut(strings.TrimSpace(line), " ")
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if entry.Type().IsRegular() && licenceName.MatchString(entry.Name()) {
+				text, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+				if err != nil {
+					return nil, err
+				}
+				fmt.Fprintf(&all, "==== %s/%s\n\n%s\n", module, entry.Name(), text)
+			}
+		}
+	}
+	return all.Bytes(), nil
 }
 
 // stampOf returns a binary's version, and the time of its commit.

@@ -115,7 +115,7 @@ func TestRelease(t *testing.T) {
 		if out := run(t, dir, "go", "test", "-mod=mod", "-vet=off", "-v", "."); !strings.Contains(out, "--- PASS: Example") {
 			t.Errorf("the example did not run:\n%s", out)
 		}
-		canNameEveryType(t, repository, module+"/node", module+"/node/nodetest", module+"/dag")
+		canNameEveryType(t, repository, module+"/node", module+"/node/api", module+"/node/nodetest", module+"/dag")
 	})
 
 	t.Run("archives", func(t *testing.T) {
@@ -137,8 +137,12 @@ func TestRelease(t *testing.T) {
 					t.Errorf("%s is not stamped %s", name, want)
 				}
 			}
-			_, err = fs.Stat(dir, name+"/LICENSE")
-			if check(t, err); platform == own {
+			for path, want := range map[string]string{"LICENSE": "Apache", "THIRD-PARTY-LICENSES": "go-libp2p/LICENSE", "docs/operating/alerts.yml": "alert"} {
+				if text, err := fs.ReadFile(dir, name+"/"+path); !bytes.Contains(text, []byte(want)) {
+					t.Errorf("%s/%s lacks %q: %v", name, path, want, err)
+				}
+			}
+			if platform == own {
 				syncsAFolder(t, filepath.Join(repository, "dist", program))
 			}
 		}
