@@ -69,11 +69,7 @@ func (c *crowd) token() wire.Token {
 
 func (c *crowd) found() {
 	cards := c.cards(replicas)
-	var voters [wire.Voters]wire.Key
-	for i, card := range cards {
-		voters[i] = card.Key
-	}
-	token, err := wire.NewToken(voters, c.stewardKey.Key(), wire.GenerateSigner().Key(), wire.Millis(time.Now().UnixMilli()), cards[:])
+	token, err := wire.NewToken(wire.Succession{Cards: cards}.Voters(), c.stewardKey.Key(), wire.GenerateSigner().Key(), wire.Millis(time.Now().UnixMilli()), cards[:])
 	c.check(err)
 	tell(c.instance, "token", wire.FormatText(token))
 	c.wait("serving")

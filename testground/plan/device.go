@@ -3,7 +3,9 @@ package main
 import (
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -118,6 +120,9 @@ func (d *device) fill(dir string, files int, size int64) {
 func (d *device) tree() rig.Tree {
 	d.do("reading the folder")
 	tree, err := rig.ReadTree(d.root)
+	for errors.Is(err, fs.ErrNotExist) { // A change has arrived meanwhile.
+		tree, err = rig.ReadTree(d.root)
+	}
 	d.check(err)
 	keep(d.instance, "tree.json", tree)
 	return tree

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -95,8 +96,8 @@ func (x *instance) leave() {
 	x.stopMeter()
 	x.figure("calls repeated", float64(x.retries.Load()))
 	x.do("closing")
-	for i := len(x.parts) - 1; i >= 0; i-- {
-		x.check(x.parts[i].Close())
+	for _, part := range slices.Backward(x.parts) {
+		x.check(part.Close())
 	}
 	x.check(os.RemoveAll(x.dir))
 }
@@ -136,7 +137,7 @@ func (x *instance) until(what string, holds func() bool) {
 func (x *instance) insist(what string, call func() error) {
 	for {
 		err := call()
-		if !errors.Is(err, node.ErrNoQuorum) && !errors.Is(err, node.ErrUnavailable) {
+		if !errors.Is(err, node.ErrNoQuorum) && !errors.Is(err, node.ErrUnavailable) && !errors.Is(err, node.ErrIncomplete) {
 			x.require(err == nil, "%s: %w", what, err)
 			return
 		}
