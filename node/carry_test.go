@@ -54,7 +54,7 @@ func (p *device) shows(want ...string) {
 func syncNotes(devices ...*device) {
 	for _, p := range slices.Concat(devices, devices) {
 		p.t.Helper()
-		check(p.t, p.notes().Sync(p.ctx, 0))
+		p.insist(p.notes().Sync)
 	}
 }
 
@@ -78,7 +78,7 @@ func TestASpaceIsCarriedThroughARecovery(t *testing.T) {
 	key := ana.lose()
 	cal.jot("draft")
 
-	ben.Node = open(t, ben.Home(), loopback)
+	ben.Node = open(t, ben.Home())
 	ben.jot("ben")
 	_, err := ben.Recover(ben.ctx, key, nil)
 	check(t, err)
@@ -87,7 +87,7 @@ func TestASpaceIsCarriedThroughARecovery(t *testing.T) {
 	for _, p := range []*device{cal, dot} {
 		_, err = p.Accept(p.ctx, ben.inviteToNotes(Writer).String())
 		check(t, errors.Join(err, p.Close()))
-		p.Node = open(t, p.Home(), loopback)
+		p.Node = open(t, p.Home())
 		syncNotes(p, ben)
 	}
 	cal.jot("after")
@@ -111,11 +111,11 @@ func TestASpaceOutlivesItsCommitteeAndRestoresFromBeforeThat(t *testing.T) {
 	backups := map[*device]string{ana: t.TempDir(), ben: t.TempDir()}
 	for p, backup := range backups {
 		check(t, errors.Join(p.Close(), os.CopyFS(backup, os.DirFS(p.Home()))))
-		p.Node = open(t, p.Home(), loopback)
+		p.Node = open(t, p.Home())
 	}
 	restore := func(p *device) {
 		check(t, errors.Join(p.Close(), os.RemoveAll(p.Home()), os.CopyFS(p.Home(), os.DirFS(backups[p]))))
-		p.Node = open(t, p.Home(), loopback)
+		p.Node = open(t, p.Home())
 	}
 
 	net := ana.notes().Network()
@@ -141,7 +141,7 @@ func TestASpaceOutlivesItsCommitteeAndRestoresFromBeforeThat(t *testing.T) {
 	for range 30 {
 		syncNotes(ana)
 	}
-	ben.Node = open(t, ben.Home(), loopback)
+	ben.Node = open(t, ben.Home())
 	_, err = ana.Accept(ana.ctx, token)
 	check(t, err)
 	syncNotes(ana, ben)

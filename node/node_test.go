@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -22,7 +23,16 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, home string, s Settings) *Node {
+func loopback(home string) Settings {
+	return Settings{Listen: []ma.Multiaddr{ma.StringCast(rig.LoopbackOf(home))}}
+}
+
+func open(t *testing.T, home string) *Node {
+	t.Helper()
+	return openWith(t, home, loopback(home))
+}
+
+func openWith(t *testing.T, home string, s Settings) *Node {
 	t.Helper()
 	n, err := Open(t.Context(), Config{Home: home, Settings: s})
 	check(t, err)
@@ -30,25 +40,23 @@ func open(t *testing.T, home string, s Settings) *Node {
 	return n
 }
 
-var loopback = Settings{Listen: p2p.Loopback()}
-
 func TestAHomeRemembersItsKeyPortAndSettings(t *testing.T) {
 	t.Parallel()
 	home := filepath.Join(t.TempDir(), "new", "home")
-	announced := ma.StringCast("/ip4/127.0.0.2/tcp/4100")
-	n := open(t, home, Settings{Name: "ana", Listen: p2p.Loopback(), Announce: []ma.Multiaddr{announced}})
+	announced := ma.StringCast("/ip4/127.0.0.1/tcp/4100")
+	n := openWith(t, home, Settings{Name: "ana", Listen: loopback(home).Listen, Announce: []ma.Multiaddr{announced}})
 	first := n.Status().Device
 	check(t, n.Close())
 
-	n = open(t, home, loopback)
+	n = open(t, home)
 	again := n.Status().Device
 	if again.ID != first.ID || again.Name != "ana" || len(again.Addresses) != 2 ||
-		!ma.Contains(again.Addresses, announced) || !again.Addresses[1].Equal(first.Addresses[1]) {
+		!ma.Contains(again.Addresses, announced) || !slices.EqualFunc(again.Addresses, first.Addresses, ma.Multiaddr.Equal) {
 		t.Errorf("first %+v\nthen %+v", first, again)
 	}
 	check(t, n.Close())
 
-	n = open(t, home, Settings{Listen: p2p.Loopback(), Announce: []ma.Multiaddr{}})
+	n = openWith(t, home, Settings{Listen: loopback(home).Listen, Announce: []ma.Multiaddr{}})
 	if addrs := n.Status().Device.Addresses; len(addrs) != 1 || addrs[0].Equal(announced) {
 		t.Errorf("an empty list did not clear the announced address: %v", addrs)
 	}
@@ -79,7 +87,7 @@ func TestOneOfManyOpensTakesAHome(t *testing.T) {
 		for i := range nodes {
 			opening.Go(func() {
 				var err error
-				if nodes[i], err = Open(t.Context(), Config{Home: home, Settings: loopback}); err != nil && !errors.Is(err, ErrLocked) {
+				if nodes[i], err = Open(t.Context(), Config{Home: home, Settings: loopback(home)}); err != nil && !errors.Is(err, ErrLocked) {
 					t.Error(err)
 				}
 			})
@@ -115,11 +123,11 @@ func TestADamagedOrNewerHomeIsRefusedAndLeftAlone(t *testing.T) {
 		"or is another device's": func(home string) error { return writeKey(filepath.Join(home, keyFile), wire.GenerateSigner()) },
 	} {
 		home := t.TempDir()
-		check(t, open(t, home, loopback).Close())
+		check(t, open(t, home).Close())
 		check(t, damage(home))
 		before, err := rig.ReadTree(home)
 		check(t, err)
-		if _, err := Open(t.Context(), Config{Home: home, Settings: loopback}); err == nil || !strings.Contains(err.Error(), cause) {
+		if _, err := Open(t.Context(), Config{Home: home, Settings: loopback(home)}); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("got %v, want %q", err, cause)
 		}
 		check(t, before.Check(home))
@@ -130,14 +138,14 @@ func TestACrashWhileMakingAHomeKeepsItsKey(t *testing.T) {
 	t.Parallel()
 	home, key := t.TempDir(), wire.GenerateSigner()
 	check(t, writeKey(filepath.Join(home, keyFile), key))
-	if id := open(t, home, loopback).ID(); id != key.Key() {
+	if id := open(t, home).ID(); id != key.Key() {
 		t.Errorf("the device is %v, want %v", id, key.Key())
 	}
 }
 
 func TestConcurrentSharesMakeOneNetworkAndOneFolderEach(t *testing.T) {
 	t.Parallel()
-	n, dirs := open(t, t.TempDir(), loopback), []string{t.TempDir(), t.TempDir()}
+	n, dirs := open(t, t.TempDir()), []string{t.TempDir(), t.TempDir()}
 	var sharing sync.WaitGroup
 	for i := range 4 {
 		sharing.Go(func() {
@@ -166,7 +174,7 @@ func TestConcurrentSharesMakeOneNetworkAndOneFolderEach(t *testing.T) {
 
 func TestACopyOfASharedFolderCanBeSharedAsAnother(t *testing.T) {
 	t.Parallel()
-	n := open(t, t.TempDir(), loopback)
+	n := open(t, t.TempDir())
 	original, err := n.Share(t.Context(), t.TempDir(), ShareOptions{})
 	check(t, err)
 	check(t, original.Sync(t.Context(), 0))

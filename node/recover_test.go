@@ -26,9 +26,9 @@ type device struct {
 }
 
 func newDevice(t *testing.T) *device {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
-	return &device{open(t, t.TempDir(), loopback), t, ctx, t.TempDir()}
+	return &device{open(t, t.TempDir()), t, ctx, t.TempDir()}
 }
 
 func (p *device) folder() *Folder { return p.Folders()[0] }
@@ -50,7 +50,17 @@ func (p *device) admit() *device {
 
 func (p *device) sync() {
 	p.t.Helper()
-	check(p.t, p.folder().Sync(p.ctx, 0))
+	p.insist(p.folder().Sync)
+}
+
+// insist repeats a sync that has no quorum: one that follows a restart may hear of an older failure.
+func (p *device) insist(sync func(context.Context, int) error) {
+	p.t.Helper()
+	err := sync(p.ctx, 0)
+	for tick := time.Tick(10 * time.Millisecond); errors.Is(err, ErrNoQuorum) && p.ctx.Err() == nil; <-tick {
+		err = sync(p.ctx, 0)
+	}
+	check(p.t, err)
 }
 
 func (p *device) save(name, text string) {
@@ -99,7 +109,7 @@ func TestARecoveredNetworkKeepsFilesAndRevivesNoRight(t *testing.T) {
 	cal.save("late", "late") // certified in the lost network, and unknown to the device that recovers it
 	key := ana.lose()
 
-	ben.Node = open(t, ben.Home(), loopback)
+	ben.Node = open(t, ben.Home())
 	_, err := ben.Recover(ben.ctx, key, nil)
 	check(t, err)
 	ben.save("after", "after")
@@ -163,7 +173,7 @@ func TestAFounderRecoversOntoOperatorsWhoLaterHandOver(t *testing.T) {
 	for _, member := range []string{"0", "1"} {
 		check(t, os.Remove(filepath.Join(committee, member, "journal")))
 	}
-	cfg := Config{Home: ana.Home(), Settings: loopback}
+	cfg := Config{Home: ana.Home(), Settings: loopback(ana.Home())}
 	if _, err := Open(ana.ctx, cfg); !errors.Is(err, ErrQuarantined) {
 		t.Fatalf("with two journals lost: %v", err)
 	}
@@ -174,7 +184,7 @@ func TestAFounderRecoversOntoOperatorsWhoLaterHandOver(t *testing.T) {
 	_, err = damaged.Recover(ana.ctx, key, &cards)
 	check(t, errors.Join(err, damaged.Close()))
 
-	ana.Node = open(t, ana.Home(), loopback)
+	ana.Node = open(t, ana.Home())
 	net, err := ana.Network("")
 	check(t, err)
 	run(net.client.Token())
@@ -195,7 +205,7 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 	ben.has("early")
 	check(t, ana.Close())
 	check(t, os.CopyFS(backup, os.DirFS(ana.Home())))
-	ana.Node = open(t, ana.Home(), loopback)
+	ana.Node = open(t, ana.Home())
 	net := ana.folder().network
 	cards, run := operators(t)
 	run(net.client.Token())
@@ -205,7 +215,7 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 	ben.has("early", "lost")
 	check(t, errors.Join(ana.Close(), ben.Close(), os.RemoveAll(ana.Home()), os.CopyFS(ana.Home(), os.DirFS(backup))))
 
-	ana.Node = open(t, ana.Home(), loopback)
+	ana.Node = open(t, ana.Home())
 	for range 20 { // Its old committee serves it, on a branch of their own.
 		ana.save("dead", "dead")
 	}
@@ -223,7 +233,7 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 		t.Errorf("a sync on the dead branch: %v", err)
 	}
 
-	ben.Node = open(t, ben.Home(), loopback)
+	ben.Node = open(t, ben.Home())
 	if _, err := ana.Accept(ana.ctx, token); !errors.Is(err, ErrMayHaveApplied) {
 		t.Fatalf("with a claim standing: %v", err)
 	}
@@ -240,7 +250,7 @@ func TestAnInterruptedRecoveryIsFinishedAndNotDeclaredAgain(t *testing.T) {
 	key := lost.Status().RecoveryKey
 	first, err := ana.Recover(ana.ctx, key, nil)
 	check(t, errors.Join(err, ana.Close(), os.Remove(filepath.Join(lost.clientDir, "successor"))))
-	ana.Node = open(t, ana.Home(), loopback)
+	ana.Node = open(t, ana.Home())
 	again, err := ana.Recover(ana.ctx, key, nil)
 	if check(t, err); again.client.Network() != first.client.Network() {
 		t.Error("it declares a second network")

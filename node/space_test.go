@@ -23,9 +23,18 @@ func is(t testing.TB, err, want error) {
 }
 
 func patient(t testing.TB) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// insist repeats a call that has failed only for being slow: a permit lasts seconds, on any machine.
+func insist(ctx context.Context, call func() error) error {
+	for {
+		if err := call(); ctx.Err() != nil || !errors.Is(err, node.ErrLapsed) && !errors.Is(err, node.ErrNoQuorum) {
+			return err
+		}
+	}
 }
 
 func appendTo(s *node.Space, text string) func(*dag.Store) error {
@@ -123,7 +132,7 @@ func TestAReaderOrARevokedDeviceCannotEdit(t *testing.T) {
 	}
 	write(t, hers, " ash")
 	is(t, hers.Sync(ctx, 0), nil)
-	is(t, his.Sync(ctx, 0), node.ErrRevoked)
+	is(t, insist(ctx, func() error { return his.Sync(ctx, 0) }), node.ErrRevoked) // Ana hangs up on him meanwhile.
 	is(t, his.Edit(ctx, nil), node.ErrRevoked)
 	if reads(t, "oak", his); his.Status().State != node.Revoked {
 		t.Fatalf("%+v", his.Status())

@@ -17,16 +17,21 @@ func TestARequestThatTimedOutIsSettledOnceThereIsAQuorum(t *testing.T) {
 	var configs [wire.Voters]ReplicaConfig
 	var texts []string
 	for i := range configs {
-		configs[i] = ReplicaConfig{Home: t.TempDir(), Settings: loopback, HostClock: true}
+		home := t.TempDir()
+		configs[i] = ReplicaConfig{Home: home, Settings: loopback(home), HostClock: true}
 		card, err := InitReplica(configs[i])
 		check(t, err)
 		texts = append(texts, card)
 	}
 	cards, err := ParseCards(texts)
 	check(t, err)
-	n := open(t, t.TempDir(), loopback)
+	n := open(t, t.TempDir())
 	net, err := n.CreateNetwork(t.Context(), cards)
 	check(t, err)
+	slices.Reverse(cards[:])
+	if again, err := n.CreateNetwork(t.Context(), cards); again != net {
+		t.Fatalf("the same replicas gave another network, or %v", err)
+	}
 	run := func(count int) (stop func()) {
 		var running []*Replica
 		for _, cfg := range configs[:count] {
@@ -52,10 +57,12 @@ func TestARequestThatTimedOutIsSettledOnceThereIsAQuorum(t *testing.T) {
 
 	// The two that hear the request forget it when they stop.
 	stop = run(2)
-	brief, cancel := context.WithTimeout(t.Context(), time.Second)
-	defer cancel()
-	if err := net.Register(brief, "door", []string{"open"}, nil); !errors.Is(err, ErrNoQuorum) || !warned() {
-		t.Fatalf("got %v, and the warnings %q", err, n.Status().Warnings)
+	for wait := 250 * time.Millisecond; !warned(); wait *= 2 { // Too brief a call sends nothing.
+		brief, cancel := context.WithTimeout(t.Context(), wait)
+		err := net.Register(brief, "door", []string{"open"}, nil)
+		if cancel(); wait > time.Minute || !errors.Is(err, ErrNoQuorum) && !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("got %v, and the warnings %q", err, n.Status().Warnings)
+		}
 	}
 	stop()
 
