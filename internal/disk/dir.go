@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"syscall"
 )
 
@@ -54,14 +55,16 @@ func (d *Dir) Close() error { return errors.Join(d.file.Close(), d.Root.Close())
 // Self describes the directory itself.
 func (d *Dir) Self() (Stat, error) { return StatFile(d.file) }
 
-// Names lists the directory, in no order.
+// Names lists the directory, in the order of bytes.
 func (d *Dir) Names() ([]string, error) {
 	file, err := d.Open(".")
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return file.Readdirnames(-1)
+	names, err := file.Readdirnames(-1)
+	slices.Sort(names)
+	return names, err
 }
 
 // moveChecked is Move where the kernel cannot refuse an existing target itself.

@@ -9,6 +9,7 @@ package teamwork
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"maps"
 	"math/rand/v2"
@@ -70,8 +71,10 @@ func New(t *testing.T, seed int) *Team {
 		saved: map[string]bool{}, successor: map[string]string{}, files: map[string]*file{}, used: map[string]bool{},
 	}
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Log("\n" + strings.Join(m.log, "\n"))
+		if story := strings.Join(m.log, "\n"); t.Failed() {
+			t.Log("\n" + story)
+		} else {
+			t.Logf("seed %d tells story %08x", seed, crc32.ChecksumIEEE([]byte(story)))
 		}
 	})
 	return m
@@ -85,12 +88,14 @@ func (m *Team) Note(who string, words ...string) {
 // Names returns those of three to five users.
 func (m *Team) Names() []string { return []string{"ana", "ben", "cleo", "dev", "eli"}[:3+m.IntN(3)] }
 
-// Furnish writes the first files.
-func (m *Team) Furnish(root string) {
-	for _, name := range []string{"a/f", "a/c/g", "b/f", "h"} {
+// Furnish writes the first files, and returns their paths.
+func (m *Team) Furnish(root string) []string {
+	names := []string{"a/f", "a/c/g", "b/f", "h"}
+	for _, name := range names {
 		m.check(os.MkdirAll(filepath.Join(root, path.Dir(name)), 0o755))
 		m.check(os.WriteFile(filepath.Join(root, name), []byte(m.newFile("")), 0o644))
 	}
+	return names
 }
 
 func (m *Team) check(err error) {

@@ -131,7 +131,7 @@ func (m *mirror) conflicts(at slot, nodes []*node, wants []*want) (found []confl
 			return
 		}
 		id := []byte(kind)
-		about = slices.SortedFunc(slices.Values(about), func(a, b *node) int { return a.origin.Compare(b.origin) })
+		about = slices.SortedFunc(slices.Values(about), byOrigin)
 		for _, n := range about {
 			heads := n.headIDs()
 			if kind == "move" || kind == "cycle" {

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -12,8 +13,8 @@ import (
 func (s *scan) recordDeletions(began time.Time) error {
 	var gone []*entry
 	taken := map[*entry]bool{}
-	for top, deadline := range s.missing {
-		if deadline.After(began) || taken[top] || !s.confirmGone(top) {
+	for _, top := range s.missed() {
+		if s.missing[top].After(began) || taken[top] || !s.confirmGone(top) {
 			continue
 		}
 		top.walk(func(e *entry) {
@@ -47,6 +48,9 @@ func (s *scan) recordDeletions(began time.Time) error {
 	})
 }
 
+// missed lists the missing entries, oldest first.
+func (m *mirror) missed() []*entry { return slices.SortedFunc(maps.Keys(m.missing), byAge) }
+
 // confirmGone looks once more. Only a readable directory that lacks the name proves a deletion.
 func (s *scan) confirmGone(e *entry) bool {
 	if e.lifted() {
@@ -62,7 +66,6 @@ func (s *scan) confirmGone(e *entry) bool {
 		names := s.spellings[e.parent]
 		if names == nil {
 			if names, err = d.Names(); err == nil {
-				slices.Sort(names)
 				s.spellings[e.parent] = names
 			}
 		}

@@ -14,6 +14,7 @@
 //   - A file appears by the rename of flushed data, and the index is saved after
 //     the names that it describes are durable.
 //   - The tree on disk is a function of the ops, so devices with equal ops agree.
+//   - No outcome depends on the order of a map, so the model test's seeds repeat.
 package folder
 
 import (

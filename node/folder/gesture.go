@@ -29,6 +29,7 @@ func (m *mirror) edit(f func(*gestures)) error {
 		g.store, m.editing = store, store
 		f(g)
 		m.editing = nil
+		slices.SortFunc(g.made, dag.ID.Compare)
 		for _, origin := range slices.Compact(g.made) {
 			m.model.refresh(store, origin)
 		}

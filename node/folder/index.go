@@ -1,6 +1,8 @@
 package folder
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -87,11 +89,22 @@ func (e *entry) within(dir *entry) bool {
 
 // walk visits e and all below it, children first. visit may remove what it is given.
 func (e *entry) walk(visit func(*entry)) {
-	for _, child := range e.children {
+	for _, child := range e.sortedChildren() {
 		child.walk(visit)
 	}
 	visit(e)
 }
+
+func (e *entry) sortedChildren() []*entry {
+	if len(e.children) == 0 {
+		return nil
+	}
+	children := slices.AppendSeq(make([]*entry, 0, len(e.children)), maps.Values(e.children))
+	slices.SortFunc(children, byAge)
+	return children
+}
+
+func byAge(a, b *entry) int { return cmp.Compare(a.key, b.key) }
 
 func (e *entry) view(n *node) *view {
 	for i := range e.Views {

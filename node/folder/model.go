@@ -149,8 +149,14 @@ func (m *model) takeDirty() (groups [][]*node) {
 		groups[i] = append(groups[i], n)
 	}
 	m.dirty = nil
+	for _, siblings := range groups {
+		slices.SortFunc(siblings, byOrigin)
+	}
+	slices.SortFunc(groups, func(a, b []*node) int { return byOrigin(a[0], b[0]) })
 	return groups
 }
+
+func byOrigin(a, b *node) int { return a.origin.Compare(b.origin) }
 
 func (m *model) soilChildren(n *node) {
 	if n.dir != nil {

@@ -57,6 +57,7 @@ func (s *modelSpace) Close()                 {}
 
 func (s *modelSpace) Take() (objects []dag.Object, _ space.Version) {
 	objects, s.changed = s.changed, nil
+	slices.SortFunc(objects, func(a, b dag.Object) int { return a.Origin.Compare(b.Origin) })
 	return objects, space.Version{}
 }
 

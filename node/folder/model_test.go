@@ -16,12 +16,14 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/cryptotest"
 	"testing/synctest"
 	"time"
 
 	ds "github.com/ipfs/go-datastore"
 	"github.com/ipfs/go-datastore/namespace"
 
+	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/internal/rig"
 	"github.com/copse-p2p/copse/internal/teamwork"
 	"github.com/copse-p2p/copse/node/space"
@@ -29,13 +31,14 @@ import (
 
 // TestRandomTeamwork steps real mirrors over real directories on a simulated clock.
 // The seed says when each takes a step, hears of changes, goes apart or stops, and
-// where inside a step its user acts or it is killed. Ids and the order of maps
-// still vary, so a failing seed may take -count to fail again.
+// where inside a step its user acts or it is killed. It gives the ids too, so a
+// seed repeats: -v prints a digest of each story.
 func TestRandomTeamwork(t *testing.T) {
 	teamwork.Each(t, 20, func(t *testing.T, seed int) {
 		// Pooled compressors hold channels of the bubble, and two collections empty a pool.
 		defer runtime.GC()
 		defer runtime.GC()
+		cryptotest.SetGlobalRandom(t, uint64(seed))
 		synctest.Test(t, func(t *testing.T) { newOffice(t, seed).play() })
 	})
 }
@@ -43,9 +46,10 @@ func TestRandomTeamwork(t *testing.T) {
 type office struct {
 	*teamwork.Team
 	t      *testing.T
-	fate   *rand.Rand // of interruptions, whose number varies from run to run
+	fate   *rand.Rand // of interruptions and dates
 	desks  []*desk
 	shared sync.Mutex
+	held   map[disk.ID]bool
 	calm   bool // nobody works, and nothing is killed
 }
 
@@ -60,7 +64,7 @@ type desk struct {
 }
 
 func newOffice(t *testing.T, seed int) *office {
-	o := &office{Team: teamwork.New(t, seed), t: t, fate: rand.New(rand.NewPCG(uint64(seed), 1)), calm: true}
+	o := &office{Team: teamwork.New(t, seed), t: t, fate: rand.New(rand.NewPCG(uint64(seed), 1)), held: map[disk.ID]bool{}, calm: true}
 	base := t.TempDir()
 	for _, name := range o.Names() {
 		d := &desk{office: o, name: name, dir: filepath.Join(base, name)}
@@ -73,7 +77,9 @@ func newOffice(t *testing.T, seed int) *office {
 }
 
 func (o *office) play() {
-	o.Furnish(o.desks[0].dir)
+	for _, name := range o.Furnish(o.desks[0].dir) {
+		o.desks[0].date(name)
+	}
 	o.meet()
 	o.calm = false
 	for range 150 {
@@ -199,14 +205,46 @@ func (d *desk) hear(from *modelSpace, n int) {
 
 // work has the user do something, and tells the watcher.
 func (d *desk) work() {
+	d.holdInodes()
 	trace := d.Work(d.name, d.dir)
-	if trace.Saved != "" { // by the simulated clock, and never twice in one tick
-		date := time.Now().Add(time.Duration(d.fate.IntN(1e6)))
-		check(d.t, os.Chtimes(filepath.Join(d.dir, trace.Saved), date, date))
+	if trace.Saved != "" {
+		d.date(trace.Saved)
 	}
 	for _, path := range trace.Touched {
 		if d.mirror != nil {
 			d.mirror.watcher.note(path)
+		}
+	}
+}
+
+// date gives a save its time by the simulated clock, and never twice in one tick. If the
+// file has conflict copies, it also lets the real clock tick, which tells that they came first.
+func (d *desk) date(name string) {
+	name, date := filepath.Join(d.dir, name), time.Now().Add(time.Duration(d.fate.IntN(1e6)))
+	touch := func() int64 {
+		check(d.t, os.Chtimes(name, date, date))
+		file := must(os.Open(name))
+		defer file.Close()
+		return must(disk.StatFile(file)).Changed
+	}
+	for first, copies := touch(), must(filepath.Glob(name+".conflict-*")); copies != nil && touch() == first; {
+		runtime.Gosched()
+	}
+}
+
+// holdInodes keeps the indexed files open. The test is quick enough for an inode to be
+// used again within one tick of the real clock, and the two files would have one ID.
+func (d *desk) holdInodes() {
+	if d.mirror == nil {
+		return
+	}
+	for id, e := range d.mirror.index.byID {
+		if d.held[id] {
+			continue
+		}
+		if file, err := os.Open(filepath.Join(d.dir, e.path())); err == nil {
+			d.held[must(disk.StatFile(file)).ID] = true
+			d.t.Cleanup(func() { file.Close() })
 		}
 	}
 }
@@ -217,6 +255,7 @@ func (d *desk) interrupt() {
 	if d.calm || !d.stepping {
 		return
 	}
+	synctest.Wait() // for the transfers
 	switch roll := d.fate.IntN(200); {
 	case roll < 2:
 		panic(errKilled)
@@ -261,6 +300,7 @@ func (d *desk) step() {
 	}
 	defer func() {
 		d.stepping = false
+		d.holdInodes()
 		if cause := recover(); cause == errKilled { //nolint:errorlint // the very value
 			d.Note(d.name, "killed")
 			d.mirror.joining = true // so that closing it writes nothing

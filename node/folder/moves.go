@@ -2,6 +2,7 @@ package folder
 
 import (
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,7 @@ func (s *scan) followRenames() {
 			followed = append(followed, known)
 		}
 	}
+	slices.SortFunc(followed, byAge)
 	for _, known := range followed {
 		if f := occupant[known]; f != nil {
 			f.entry = nil
@@ -103,7 +105,7 @@ func clues(name string, c content) []clue {
 
 func (s *scan) vanished() vanished {
 	v, seen := vanished{}, map[*entry]bool{}
-	for gone := range s.missing {
+	for _, gone := range s.missed() {
 		gone.walk(func(e *entry) {
 			if e.Stat.Kind == disk.File && !e.created && !e.conflictCopy() && !seen[e] {
 				seen[e] = true

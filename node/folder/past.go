@@ -2,6 +2,7 @@ package folder
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
@@ -92,11 +93,10 @@ type formerName struct {
 // formerNames lists every name of the nodes that have moved.
 func (m *model) formerNames(store *dag.Store) map[formerName][]*node {
 	names := map[formerName][]*node{}
-	for _, n := range m.nodes {
-		kv, ok := store.LookupKv(n.origin)
-		if !ok || len(n.places) == 0 {
-			continue
-		}
+	moved := slices.DeleteFunc(slices.Collect(maps.Values(m.nodes)), func(n *node) bool { return len(n.places) == 0 })
+	slices.SortFunc(moved, byOrigin)
+	for _, n := range moved {
+		kv := store.Kv(n.origin)
 		for _, key := range kv.Keys() {
 			if atom, ok := key.AsLink(); ok {
 				at := m.spot(store, kv, atom)

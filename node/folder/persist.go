@@ -3,6 +3,7 @@ package folder
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
 
 	ds "github.com/ipfs/go-datastore"
@@ -72,8 +73,9 @@ func buildIndex(stored map[uint64]*entry, fits bool, s Space, m *model) (*index,
 	var state loaded
 	s.View(func(store *dag.Store) {
 		for dirs := []*entry{x.root, x.trash}; len(dirs) > 0; dirs = dirs[1:] {
+			slices.SortFunc(below[dirs[0].key], byAge)
 			for _, e := range below[dirs[0].key] {
-				if !e.bind(store, m) {
+				if !m.bind(store, e.Views) {
 					state.ahead = true
 					continue
 				}
@@ -96,11 +98,11 @@ func buildIndex(stored map[uint64]*entry, fits bool, s Space, m *model) (*index,
 	return x, state
 }
 
-// bind finds the nodes that e shows, and reports whether their ops are all held.
-func (e *entry) bind(store *dag.Store, m *model) bool {
-	for i, v := range e.Views {
+// bind finds the nodes of stored views, and reports whether their ops are all held.
+func (m *model) bind(store *dag.Store, views []view) bool {
+	for i, v := range views {
 		n := m.nodes[v.Origin]
-		if e.Views[i].node = n; n == m.detached {
+		if views[i].node = n; n == m.detached {
 			continue
 		}
 		kv, ok := store.LookupKv(v.Origin)

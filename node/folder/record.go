@@ -217,7 +217,7 @@ func (s *scan) relink(g *gestures, e *entry) {
 	}
 	e.Aside = false
 	if detached { // no op made that directory, so its contents move one by one
-		for _, child := range e.children {
+		for _, child := range e.sortedChildren() {
 			s.relink(g, child)
 		}
 	}

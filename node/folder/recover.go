@@ -110,7 +110,7 @@ func (m *mirror) recoverArrivals(fits bool) error {
 	m.index.root.walk(func(e *entry) { entries[e.key] = e })
 	m.view(func(store *dag.Store) {
 		for _, a := range arrivals {
-			if a.Intent != nil && m.leftStaging(a) && (&entry{record: record{Views: a.Intent.Views}}).bind(store, m.model) {
+			if a.Intent != nil && m.leftStaging(a) && m.model.bind(store, a.Intent.Views) {
 				m.arrive(a, entries[a.Intent.Dir], entries[a.Intent.Replaces])
 			}
 		}

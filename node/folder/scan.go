@@ -237,12 +237,8 @@ func (s *scan) list(dir *entry) error {
 		dir.watched = false
 		return err
 	}
-	there := make(map[string]bool, len(names))
-	for _, name := range names {
-		there[name] = true
-	}
 	for name, e := range dir.children {
-		if !there[name] {
+		if _, there := slices.BinarySearch(names, name); !there {
 			s.miss(e)
 		}
 	}

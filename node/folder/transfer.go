@@ -99,6 +99,7 @@ func (t *transfers) close() {
 	t.workers.Wait()
 }
 
+// submit queues a job. Until it fills a batch or start is called, it may wait for others.
 func (t *transfers) submit(j *job) {
 	if t.remaining.Load() == 0 && !t.busy() {
 		t.total.Store(0)
@@ -116,8 +117,12 @@ func (t *transfers) submit(j *job) {
 	} else {
 		t.small, t.smallBytes = append(t.small, j), t.smallBytes+j.content.Size
 	}
-	t.work.Broadcast()
+	if j.large() || len(t.small) >= batchFiles || t.smallBytes >= batchBytes {
+		t.start()
+	}
 }
+
+func (t *transfers) start() { t.work.Broadcast() }
 
 // cancel forgets a job in any state.
 func (t *transfers) cancel(j *job) {

@@ -51,7 +51,6 @@ func (m *mirror) pruneTrash() {
 	if err != nil {
 		return // what cannot be pruned now is pruned later
 	}
-	slices.Sort(names)
 	var size int64
 	kept := map[string]bool{}
 	for _, name := range slices.Backward(names) {

@@ -123,12 +123,13 @@ func (w *watcher) watch(dir *entry, files int) {
 
 // forget ends the watches at and below dir. They go by path, so a move needs new ones.
 func (w *watcher) forget(dir *entry) {
-	dir.walk(func(e *entry) {
-		if e.watched && w.notify != nil {
-			_ = w.notify.Remove(filepath.Join(w.root, e.path())) // it may have ended with its directory
-		}
-		e.watched = false
-	})
+	for _, child := range dir.children {
+		w.forget(child)
+	}
+	if dir.watched && w.notify != nil {
+		_ = w.notify.Remove(filepath.Join(w.root, dir.path())) // it may have ended with its directory
+	}
+	dir.watched = false
 }
 
 func (w *watcher) fail(cause error) {

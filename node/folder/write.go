@@ -52,6 +52,7 @@ func (m *mirror) write() error {
 			}
 		}
 	}
+	m.transfers.start()
 	for _, j := range p.arriving {
 		j.announced = false // saving the index withdraws it
 	}
