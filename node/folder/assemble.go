@@ -28,11 +28,12 @@ type assembly struct {
 
 	mu       sync.Mutex
 	unstored []space.Block
-	gathered *[]byte // their bytes
+	gathered *[storeBytes]byte // their bytes, from the first on
+	used     int
 	storeErr error
 }
 
-var gatherings = sync.Pool{New: func() any { return new([]byte) }}
+var gatherings = sync.Pool{New: func() any { return new([storeBytes]byte) }}
 
 // A target is where a chunk belongs.
 type target struct {
@@ -43,8 +44,6 @@ type target struct {
 
 func (t *transfers) run(ctx context.Context, batch []*job) {
 	a := &assembly{transfers: t, flushEach: len(batch) <= fewFiles || !disk.CanFlushAll, targets: map[space.Digest][]target{}}
-	a.gathered = gatherings.Get().(*[]byte)
-	defer gatherings.Put(a.gathered)
 	var authors []string
 	for _, j := range batch {
 		wanted := len(a.order)
@@ -64,7 +63,9 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 			err = failed
 		}
 	}
-	a.store()
+	if a.store(); a.gathered != nil {
+		gatherings.Put(a.gathered)
+	}
 	flushed := a.storeErr
 	if !a.flushEach && flushed == nil {
 		flushed = t.staging.FlushAll()
@@ -179,18 +180,22 @@ func (a *assembly) deliver(d space.Digest, data []byte, targets []target, stored
 func (a *assembly) keep(d space.Digest, data []byte) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(*a.gathered)+len(data) > storeBytes {
+	if a.gathered == nil {
+		a.gathered = gatherings.Get().(*[storeBytes]byte)
+	}
+	if a.used+len(data) > storeBytes {
 		a.store()
 	}
-	*a.gathered = append(*a.gathered, data...)
-	a.unstored = append(a.unstored, space.Block{Digest: d, Data: (*a.gathered)[len(*a.gathered)-len(data):]})
+	// A list of chunks can be larger than the room, and then gets memory of its own.
+	a.unstored = append(a.unstored, space.Block{Digest: d, Data: append(a.gathered[a.used:a.used], data...)})
+	a.used += len(data)
 }
 
 func (a *assembly) store() {
 	if len(a.unstored) > 0 && a.storeErr == nil {
 		a.storeErr = a.space.PutBlocks(a.unstored)
 	}
-	a.unstored, *a.gathered = a.unstored[:0], (*a.gathered)[:0]
+	a.unstored, a.used = a.unstored[:0], 0
 }
 
 // write adds a chunk to a job's file, and completes the file with the last one.

@@ -148,11 +148,11 @@ var chunker = cdc.NewMaxContentDefinedChunker(&cdc.FastContentDefinedChunkerGear
 
 // cut describes bytes in memory. The blocks are all that it takes to read them back, and share data.
 func cut(data []byte) (content, []space.Block) {
-	var chunks []chunk
+	cuts := pieces(data, true)
+	chunks := appendChunks(nil, cuts)
 	var blocks []space.Block
-	for _, piece := range pieces(data, true) {
-		c := chunk{Digest: space.Sum(piece), Size: uint32(len(piece))}
-		chunks, blocks = append(chunks, c), append(blocks, space.Block{Digest: c.Digest, Data: piece})
+	for i, piece := range cuts {
+		blocks = append(blocks, space.Block{Digest: chunks[i].Digest, Data: piece})
 	}
 	c, lists := describe(chunks)
 	return c, append(blocks, lists...)
@@ -166,34 +166,47 @@ func (c content) lists(blocks []space.Block) []space.Block {
 	return slices.Clone(blocks[len(blocks)-len(c.Chunks):])
 }
 
-// cutFile describes a file of any size in two windows of memory: one is hashed
-// while the next is read and cut. The blocks are its lists.
+// cutFile describes a file of any size in two windows of memory. One is cut, which takes
+// longest, while the other is hashed and then filled again. The blocks are its lists.
 func cutFile(file io.ReaderAt, size int64, stopped func() error) (content, []space.Block, error) {
-	var chunks []chunk
-	var hashing errgroup.Group
-	hashing.SetLimit(1)
-	windows := [2][]byte{make([]byte, batchBytes), make([]byte, batchBytes)}
-	var err error
-	for turn, offset := 0, int64(0); offset < size && err == nil; turn++ {
-		window := windows[turn%2][:min(batchBytes, size-offset)]
-		if _, err = file.ReadAt(window, offset); err != nil {
-			break
-		}
-		cuts := pieces(window, offset+int64(len(window)) == size)
-		for _, piece := range cuts {
-			offset += int64(len(piece))
-		}
-		hashing.Go(func() error {
-			for _, piece := range cuts {
-				chunks = append(chunks, chunk{Digest: space.Sum(piece), Size: uint32(len(piece))})
-			}
-			return nil
-		})
-		err = stopped()
+	const lead = minChunk + maxChunk // room before a window, for what the last one left uncut
+	window, other := make([]byte, lead+batchBytes), make([]byte, lead+batchBytes)
+	fill := func(window []byte, offset int64) error {
+		_, err := file.ReadAt(window[lead:lead+min(batchBytes, size-offset)], offset)
+		return err
 	}
-	err = errors.Join(err, hashing.Wait())
-	c, lists := describe(chunks)
+	var chunks []chunk
+	var cuts [][]byte
+	var uncut []byte
+	err := fill(window, 0)
+	for offset := int64(0); offset < size && err == nil; window, other = other, window {
+		length := min(batchBytes, size-offset)
+		offset += length
+		data := window[lead-len(uncut) : lead+length]
+		copy(data, uncut)
+		var beside errgroup.Group
+		earlier := cuts
+		beside.Go(func() error {
+			if chunks = appendChunks(chunks, earlier); offset == size {
+				return nil
+			}
+			return fill(other, offset)
+		})
+		cuts, uncut = pieces(data, offset == size), data
+		for _, piece := range cuts {
+			uncut = uncut[len(piece):]
+		}
+		err = errors.Join(beside.Wait(), stopped())
+	}
+	c, lists := describe(appendChunks(chunks, cuts))
 	return c, lists, err
+}
+
+func appendChunks(chunks []chunk, cuts [][]byte) []chunk {
+	for _, piece := range cuts {
+		chunks = append(chunks, chunk{Digest: space.Sum(piece), Size: uint32(len(piece))})
+	}
+	return chunks
 }
 
 // pieces cuts data. Unless it is the last of a file, the end is left out, since

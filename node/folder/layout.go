@@ -34,11 +34,11 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 	if len(nodes) > maxSides {
 		return nil, errCrowded
 	}
-	dir := &want{kind: disk.Directory}
+	var dirs []view
 	var wants []*want
 	for _, n := range nodes {
 		if n.dir != nil {
-			dir.views = append(dir.views, view{node: n, Heads: n.headIDs(), Places: n.places})
+			dirs = append(dirs, view{node: n, Heads: n.headIDs(), Places: n.places})
 			continue
 		}
 		faces, err := m.faces(n, n.heads)
@@ -54,11 +54,11 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 	}
 	slices.SortFunc(wants, func(a, b *want) int { return a.order(b.face) })
 	var folded []*want
-	if dir.views != nil {
-		folded = append(folded, dir)
+	if dirs != nil {
+		folded = append(folded, &want{kind: disk.Directory, views: dirs})
 	}
 	for _, w := range wants {
-		i := slices.IndexFunc(folded, func(twin *want) bool { return twin != dir && twin.equal(w.face) })
+		i := slices.IndexFunc(folded, func(twin *want) bool { return twin.kind != disk.Directory && twin.equal(w.face) })
 		switch {
 		case i < 0:
 			folded = append(folded, w)

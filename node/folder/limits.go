@@ -1,6 +1,10 @@
 package folder
 
-import "time"
+import (
+	"time"
+
+	"github.com/copse-p2p/copse/node/space"
+)
 
 // Sizes.
 const (
@@ -12,7 +16,7 @@ const (
 	maxIgnore   = 1 << 20 // an ignore file
 
 	minChunk     = 128 << 10
-	maxChunk     = 512 << 10
+	maxChunk     = space.MaxChunk
 	inlineChunks = 16      // a version names more chunks than this through list blocks
 	listChunks   = 1 << 14 // in one list block
 	maxLists     = maxFileSize / minChunk / listChunks
@@ -28,8 +32,9 @@ const (
 	maxBlended  = 4       // sides of a text conflict; with more, each is as its author left it
 	maxDead     = 1 << 19 // blocks whose age is counted at once
 
-	maxEarlier   = 8 // replaced states of one file, that a stale editor is checked against
-	maxSwapHeads = 8 // versions that fit in the name of a staged text
+	keptBytes    = 10 << 30 // in the trash, unless the folder has its own Retention
+	maxEarlier   = 8        // replaced states of one file, that a stale editor is checked against
+	maxSwapHeads = 8        // versions that fit in the name of a staged text
 )
 
 // Batches and caches.
@@ -87,6 +92,7 @@ const (
 	listingRest = 5 * time.Second  // at most, before Tree reads a changed directory again
 	listingLife = 30 * time.Second // for which Tree's names are kept once nobody asks
 
-	firstCollection = 10 * time.Minute // after a start
+	keptFor         = 30 * 24 * time.Hour // unless the folder has its own Retention
+	firstCollection = 10 * time.Minute    // after a start
 	collectEvery    = 6 * time.Hour
 )

@@ -281,7 +281,7 @@ func (d *desk) start() {
 	d.space.replay()
 	config := Config{
 		Path: d.dir, Space: d.space, Index: namespace.Wrap(d.space.records, ds.NewKey("folder")),
-		Device: d.name, Keep: DefaultRetention, Log: slog.New(slog.DiscardHandler),
+		Device: d.name, Keep: Retention{}.orDefault(), Log: slog.New(slog.DiscardHandler),
 	}
 	d.mirror = must(openMirror(interrupting{context.Background(), d}, config, d.space, &watcher{}))
 }

@@ -26,11 +26,7 @@ func (s *scan) record() error {
 	if err := s.drain(); err != nil {
 		return err
 	}
-	var dirs []change
-	for _, e := range s.dirs {
-		dirs = append(dirs, change{entry: e})
-	}
-	if err := s.commit(dirs, nil); err != nil {
+	if err := s.recordDirectories(); err != nil {
 		return err
 	}
 	if len(s.files) == 0 {
@@ -67,6 +63,15 @@ func (s *scan) record() error {
 		files = files[n:]
 	}
 	return nil
+}
+
+func (s *scan) recordDirectories() error {
+	var changes []change
+	for _, e := range s.dirs {
+		changes = append(changes, change{entry: e})
+	}
+	s.dirs = nil
+	return s.commit(changes, nil)
 }
 
 // batchLength is how many of the items, at least one, make the next batch.

@@ -11,17 +11,15 @@ import (
 	"github.com/copse-p2p/copse/node/space"
 )
 
-// Retention says how long content that was replaced or deleted is kept. A zero field has its default.
+// Retention says how long content that was replaced or deleted is kept. A zero field has its
+// default: 30 days, and 10 GiB.
 type Retention struct {
 	Age  time.Duration
 	Size int64 // of the folder's trash
 }
 
-// DefaultRetention is a month, within 10 GiB.
-var DefaultRetention = Retention{Age: 30 * 24 * time.Hour, Size: 10 << 30}
-
 func (r Retention) orDefault() Retention {
-	return Retention{cmp.Or(r.Age, DefaultRetention.Age), cmp.Or(r.Size, DefaultRetention.Size)}
+	return Retention{cmp.Or(r.Age, keptFor), cmp.Or(r.Size, keptBytes)}
 }
 
 // collect drops old content when it is time: files from the trash, and the blocks

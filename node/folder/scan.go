@@ -85,6 +85,12 @@ func (m *mirror) scan() error {
 			s.lookAt(p)
 		}
 	}
+	// The move of a directory need not wait until all that is in it has been looked at.
+	if slices.ContainsFunc(s.dirs, func(e *entry) bool { return e.moved }) {
+		if err := s.recordDirectories(); err != nil {
+			return err
+		}
+	}
 	if err := s.drain(); err != nil {
 		return err
 	}

@@ -43,13 +43,16 @@ type Block struct {
 // PutBlocks stores blocks durably, with about one sync a MiB. Every member may
 // then fetch them.
 func (s *Space) PutBlocks(list []Block) error {
+	size, largest := 0, 0
 	for _, b := range list {
+		size, largest = size+1+len(b.Data), max(largest, len(b.Data))
 		if len(b.Data) > MaxBlock {
 			return fmt.Errorf("block %v of %d bytes is %w", b.Digest, len(b.Data), ErrTooLarge)
 		}
 	}
 	buf := writeBuffers.Get().(*[]byte)
 	defer writeBuffers.Put(buf)
+	*buf = slices.Grow((*buf)[:0], min(size, maxWrite+largest)) // in one step, and not in twenty
 	for len(list) > 0 {
 		var entries []entry
 		for *buf = (*buf)[:0]; len(list) > 0 && len(*buf) < maxWrite; list = list[1:] {

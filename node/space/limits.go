@@ -6,7 +6,7 @@ const (
 	// MaxBlock bounds a block, and so the ops of one Edit.
 	MaxBlock = 4 << 20
 	// MaxChunk bounds a block that is served from outside the space's store.
-	MaxChunk = 1 << 20
+	MaxChunk = 512 << 10
 
 	// maxWrite bounds the values of one write, unless it is a single one. The
 	// datastore copies a write into a buffer that it grows by doubling.
