@@ -10,6 +10,7 @@ import (
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
@@ -93,7 +94,7 @@ func (i *ignores) reload(root *disk.Dir) error {
 			text = append(append(text, data...), '\n')
 		}
 	}
-	text = fmt.Appendf(text, "!/%s\n/%s\n", sharedIgnore, LocalIgnore)
+	text = fmt.Appendf(norm.NFC.Bytes(text), "!/%s\n/%s\n", sharedIgnore, LocalIgnore)
 	if sum := space.Sum(text); sum != i.sum {
 		i.sum, i.matcher = sum, gitignore.New("")
 		i.matcher.AddPatterns(text, "")
@@ -117,4 +118,7 @@ func readIgnore(root *disk.Dir, name string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxIgnore))
 }
 
-func (i *ignores) has(path string, dir bool) bool { return i.matcher.MatchPath(path, dir) }
+// has takes an accent alike whether it is part of its letter or, as macOS often has it, follows it.
+func (i *ignores) has(path string, dir bool) bool {
+	return i.matcher.MatchPath(norm.NFC.String(path), dir)
+}

@@ -19,3 +19,13 @@ func TestIgnoreFilesAsPeopleSaveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestARuleMatchesEitherFormOfAnAccent(t *testing.T) {
+	root := must(disk.OpenFolder(t.TempDir()))
+	defer root.Close()
+	var i ignores
+	check(t, root.WriteFile(sharedIgnore, []byte("caf\u00e9\nthe\u0301\n"), 0o644))
+	if check(t, i.reload(root)); !i.has("cafe\u0301", false) || !i.has("th\u00e9", false) || i.has("cafe", false) {
+		t.Error("a file is sent that its user meant to ignore")
+	}
+}
