@@ -298,6 +298,9 @@ func (p *pass) removeHusk(e *entry) bool {
 	case err == nil:
 		p.touched[e.parent] = struct{}{}
 		delete(p.touched, e)
+	case errors.Is(err, errChanged):
+		p.husks[e] = struct{}{} // until a scan has found where it went
+		return false
 	case len(e.Views) > 0:
 		return false // what is left in it is ignored, or new
 	default:
