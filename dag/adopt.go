@@ -5,25 +5,49 @@ import (
 	"slices"
 )
 
-// adopt is the quick way to load. If the object is empty and the section is a
+// adoptAll opens a pack's objects, has the empty ones adopt their sections, and
+// returns the sections that are left.
+func (s *Store) adoptAll(p *pack) (left []addressed) {
+	left = make([]addressed, len(p.sections))
+	var offered []*addressed
+	s.arrivals = grow(s.arrivals, len(p.sections))
+	for i := range p.sections {
+		sec := &p.sections[i]
+		o := s.open(sec.name)
+		left[i] = addressed{sec, o}
+		if o.unshelve(); o.arrival == 0 && o.newest() == 0 && !sec.hasExternals() {
+			offered = append(offered, &left[i])
+		}
+		s.arrivalAt(o)
+	}
+	if offered == nil {
+		return left
+	}
+	s.spread(len(offered), p.runs, func(w *worker, i int) {
+		if d := offered[i]; d.to.adopt(d.section, w) {
+			d.section = nil
+		}
+	})
+	for _, d := range offered {
+		if d.to.lastPlace != 0 {
+			d.to.displace()
+		}
+	}
+	return slices.DeleteFunc(left, func(d addressed) bool { return d.section == nil })
+}
+
+// adopt is the quick way to load an empty object. If the section is a
 // plain history, the section's log becomes the object's, and the order is built in
 // one pass with no ids. A history is plain if no op can be a copy of another, no
 // two Inserts are siblings, and nothing is moved or marked. For any other, adopt
 // changes nothing and returns false.
-func (o *object) adopt(sec *section, a *arranger) bool {
-	if o.newest() > 0 || sec.hasExternals() {
-		return false
-	}
-	removed := a.removed.reset(int(sec.newest()) + 1)
-	places, plain := sec.survey(removed, &o.store.speller)
-	if !plain || o.seq != nil && !a.arrange(sec, &o.seq.order) {
+func (o *object) adopt(sec *section, w *worker) bool {
+	removed := w.removed.reset(int(sec.newest()) + 1)
+	if !sec.survey(removed, w.speller) || o.seq != nil && !w.arrange(sec, &o.seq.order) {
 		return false
 	}
 	if o.log = sec.log; o.seq != nil {
 		o.seq.text = sec.text
-	}
-	if places > 0 {
-		o.places = &register{entries: make([]entry, 0, places+1)}
 	}
 	var p op
 	for i := range o.runs {
@@ -40,7 +64,7 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 				o.seq.noteValue(o.values[r.value])
 			}
 		case formPut:
-			o.put(r)
+			o.put(r, w.speller)
 		case formPlace:
 			o.place(r)
 		}
@@ -48,9 +72,8 @@ func (o *object) adopt(sec *section, a *arranger) bool {
 	return true
 }
 
-// survey checks that all but the Inserts are plain, counts the Places, and marks
-// what the Removes remove.
-func (sec *section) survey(removed bitset, s *speller) (places int, plain bool) {
+// survey checks that all but the Inserts are plain, and marks what the Removes remove.
+func (sec *section) survey(removed bitset, s *speller) (plain bool) {
 	isSeq := sec.name.Kind == KindSeq
 	for i := range sec.runs {
 		r := &sec.runs[i]
@@ -66,16 +89,14 @@ func (sec *section) survey(removed bitset, s *speller) (places int, plain bool) 
 			isNew = isNew || i < smallObject && !slices.ContainsFunc(sec.runs[:i], func(old run) bool {
 				return old.form == formPut && s.same(sec.values[old.value-1], sec.values[r.value-1])
 			})
-		case r.form == formPlace:
-			places++
-		default:
+		case r.form != formPlace:
 			isNew = false
 		}
 		if !isNew {
-			return 0, false
+			return false
 		}
 	}
-	return places, true
+	return true
 }
 
 // An arranger lists an anchor tree in which no node has siblings. It keeps its
@@ -106,7 +127,7 @@ func (a *arranger) arrange(sec *section, into *order) bool {
 	if !ok {
 		return false
 	}
-	a.pieces = make([]piece, 0, 1+min(2*inserts+len(sec.text)/pieceSize, int(sec.newest())))
+	a.pieces = make([]piece, 0, 1+inserts+min(inserts, len(sec.text))+len(sec.text)/pieceSize)
 	a.stack = append(a.stack[:0], descent{run: &originRun})
 	gap := originPiece.gap
 	for len(a.stack) > 0 {

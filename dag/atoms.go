@@ -1,12 +1,7 @@
 package dag
 
 import (
-	"runtime"
-	"slices"
-	"sync"
-	"sync/atomic"
-
-	"github.com/google/btree"
+	"iter"
 )
 
 // An atom is an Insert or a Put, in one of the objects that hold it.
@@ -25,36 +20,17 @@ var noAtom atom
 // its birth either. A Seq with no links stays lazy for as long as that holds.
 type atomIndex struct {
 	homes                table[atom]
-	linkCells            []linkCell
 	unborn               int // open origins with no known birth atom
 	unindexed            []*object
 	lazyValues, lazyText []*object
-}
-
-// links holds the atoms whose value is one origin, for the legacy rule. They wait
-// in a list until the rule is needed, which for most objects is never.
-type links struct {
-	newest int32                    // the list's head: a position in the store's linkCells, from 1
-	ranked *btree.BTreeG[shownLink] // one that has died or moved stays until it is first
-}
-
-// A shownLink is an atom, and the node that showed it. Nodes never change order.
-type shownLink struct {
-	atom
-	node slot
-}
-
-type linkCell struct {
-	atom
-	previous int32
 }
 
 func (s *Store) atomID(a atom) *ID { return s.objects[a.holder].id(a.slot) }
 
 // index brings the reverse index up to date: wholly, or as far as placement needs.
 func (s *Store) index(wholly bool) {
-	if len(s.unindexed) > smallObject {
-		s.prepare(s.unindexed)
+	if len(s.unindexed) > s.fewObjects {
+		s.indexMany()
 	}
 	for {
 		switch eager := wholly || s.unborn > 1; {
@@ -70,42 +46,82 @@ func (s *Store) index(wholly bool) {
 	}
 }
 
-// prepare hashes, on all processors, the objects that are sure to be indexed, and
-// makes room for their atoms.
-func (s *Store) prepare(objects []*object) {
+// indexMany indexes the objects that are sure to need it. All processors hash them and
+// look up the sites, which leaves little to do in turn.
+func (s *Store) indexMany() {
+	var objects []*object
+	ops := 0
+	for _, o := range s.unindexed {
+		if o.seq == nil || o.seq.hasLinks {
+			objects, ops = append(objects, o), ops+int(o.newest()-o.indexed)
+		}
+	}
+	found := make([][]sighting, len(objects))
+	s.spread(len(objects), ops, func(w *worker, i int) {
+		start := len(w.sightings)
+		for x := range objects[i].sightings(w.speller) {
+			if len(w.sightings) == cap(w.sightings) {
+				// A new block, so that those of earlier objects are not copied.
+				w.sightings, start = append(make([]sighting, 0, 2*len(w.sightings[start:])+min(ops, opsPerWorker)), w.sightings[start:]...), 0
+			}
+			w.sightings = append(w.sightings, x)
+		}
+		found[i] = w.sightings[start:]
+	})
 	atoms := 0
-	objects = slices.DeleteFunc(slices.Clone(objects), func(o *object) bool { return o.seq != nil && !o.seq.hasLinks })
-	for _, o := range objects {
-		for r, slots := range o.runsIn(span{o.indexed + 1, o.newest() + 1}) {
-			if r.isAtom() {
-				atoms += slots.len()
+	for _, sightings := range found {
+		atoms += len(sightings)
+	}
+	s.homes.reserve(atoms)
+	// Links come last, since one may make a site at an atom that was sighted without it.
+	for _, sightings := range found {
+		for i := range sightings {
+			x := &sightings[i]
+			x.isLink = s.enterAtom(x) && x.isLink
+		}
+	}
+	for _, sightings := range found {
+		for i := range sightings {
+			s.enterLink(&sightings[i])
+		}
+	}
+}
+
+// A sighting is an atom that is to be indexed, with the sites that it concerns if they exist.
+type sighting struct {
+	atom
+	hash         tableHash
+	isLink       bool
+	born, linked *site
+}
+
+// sightings yields the atoms that are not indexed, and takes them to be so. It writes only to the object.
+func (o *object) sightings(by *speller) iter.Seq[sighting] {
+	return func(yield func(sighting) bool) {
+		fresh := span{o.indexed + 1, o.newest() + 1}
+		o.deriveAtoms(by)
+		o.indexed = o.newest()
+		for r, slots := range o.runsIn(fresh) {
+			for at := slots.first; at < slots.end && r.isAtom(); at++ {
+				id := o.names.at(at)
+				x := sighting{atom: atom{o.number, at}, hash: hashOf(id)}
+				x.born = o.store.hashedSite(x.hash, id)
+				if origin, ok := o.linkAt(r); ok {
+					x.isLink, x.linked = true, o.store.site(&origin)
+				}
+				if !yield(x) {
+					return
+				}
 			}
 		}
 	}
-	s.homes.reserve(atoms)
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), atoms/atomsPerWorker) {
-		workers.Go(func() {
-			var own speller
-			for i := next.Add(smallObject) - smallObject; int(i) < len(objects); i = next.Add(smallObject) - smallObject {
-				for _, o := range objects[i:min(int(i)+smallObject, len(objects))] {
-					o.deriveAtoms(&own)
-				}
-			}
-		})
-	}
-	workers.Wait()
 }
 
-// atomsPerWorker is about a millisecond of hashing, which repays a goroutine.
-const atomsPerWorker = 4096
-
 // deriveAtoms hashes up to the newest atom that is not indexed.
-func (o *object) deriveAtoms(s *speller) {
+func (o *object) deriveAtoms(by *speller) {
 	for i := len(o.runs) - 1; i >= 0 && o.runs[i].end-1 > max(o.indexed, slot(len(o.ids))); i-- {
 		if o.runs[i].isAtom() {
-			o.derive(s, o.runs[i].end-1)
+			o.derive(by, o.runs[i].end-1)
 			return
 		}
 	}
@@ -126,42 +142,52 @@ func (s *Store) indexOrDefer(o *object) {
 func (r *run) isAtom() bool { return r.form.inserts() || r.form == formPut }
 
 func (s *Store) indexAtoms(o *object) {
-	fresh := span{o.indexed + 1, o.newest() + 1}
-	o.deriveAtoms(&s.speller)
-	o.indexed = o.newest()
-	for r, slots := range o.runsIn(fresh) {
-		for at := slots.first; at < slots.end && r.isAtom(); at++ {
-			s.indexAtom(o, r, at)
+	if o.indexed == o.newest() {
+		return
+	}
+	for x := range o.sightings(&s.speller) {
+		if s.enterAtom(&x) {
+			s.enterLink(&x)
 		}
 	}
 }
 
-func (s *Store) indexAtom(o *object, r *run, at slot) {
-	id := o.id(at)
-	home, isNew := s.homes.claim(id, s.atomID)
+// enterAtom reports whether x is now its atom's home.
+func (s *Store) enterAtom(x *sighting) bool {
+	home, isNew := s.homes.claim(x.hash, func(a atom) bool { return *s.atomID(a) == *s.atomID(x.atom) })
 	if !isNew {
 		// Of two objects that hold one atom, the outer holds the inner's origin.
 		outer := s.objects[home.holder]
-		if _, nested := outer.find(&o.site.origin); !nested {
-			return
+		if _, nested := outer.find(&s.objects[x.holder].site.origin); !nested {
+			return false
 		}
 		outer.stir(only(home.slot))
 	}
-	*home = atom{o.number, at}
-	if t := s.site(id); t != nil {
+	*home = x.atom
+	if t := x.born; t != nil {
 		if t.birth == noAtom && t.isOpen() {
 			s.unborn--
 		}
-		t.birth = *home
+		t.birth = x.atom
 		s.unsettle(t)
-		s.arrived(t, id)
+		s.arrived(t, x.atom)
 		if t.seq != nil && t.seq.indexed < t.seq.newest() {
 			t.seq.enqueue(&s.unindexed, inUnindexed)
 		}
 	}
-	if t := o.stirLink(r); t != nil {
-		s.arrived(t, id)
+	return true
+}
+
+func (s *Store) enterLink(x *sighting) {
+	if !x.isLink {
+		return
 	}
+	if x.linked == nil {
+		origin, _ := s.linkOf(x.atom)
+		x.linked = s.siteAt(&origin)
+	}
+	s.stirLink(x.linked, x.atom)
+	s.arrived(x.linked, x.atom)
 }
 
 // stir says that these ops may have died, moved or changed home, so that what they
@@ -176,21 +202,13 @@ func (o *object) stir(slots span) {
 				o.store.unsettle(t)
 			}
 		}
-		o.stirLink(r)
+		if origin, ok := o.linkAt(r); ok {
+			// With no site, the link has yet to be entered.
+			if t := o.store.site(&origin); t != nil {
+				o.store.stirLink(t, atom{o.number, r.first})
+			}
+		}
 	}
-}
-
-// stirLink stirs the site that r links to, if any, and returns it.
-func (o *object) stirLink(r *run) *site {
-	origin, ok := o.linkAt(r)
-	if !ok {
-		return nil
-	}
-	t, a := o.store.siteAt(&origin), atom{o.number, r.first}
-	o.store.linkCells = append(grow(o.store.linkCells, 1), linkCell{a, t.links.newest})
-	t.links.newest = int32(len(o.store.linkCells))
-	o.store.unsettle(t)
-	return t
 }
 
 func (o *object) linkAt(r *run) (ID, bool) {
@@ -200,6 +218,14 @@ func (o *object) linkAt(r *run) (ID, bool) {
 	return o.values[r.value].AsLink()
 }
 
+func (s *Store) linkOf(a atom) (ID, bool) {
+	o := s.objects[a.holder]
+	if o.seq == nil {
+		return ID{}, false
+	}
+	return o.linkAt(o.runAt(a.slot))
+}
+
 // isLive reports whether a is an atom, and neither tombstoned nor overwritten.
 func (s *Store) isLive(a atom) bool {
 	if a == noAtom {
@@ -207,6 +233,7 @@ func (s *Store) isLive(a atom) bool {
 	}
 	o := s.objects[a.holder]
 	if o.seq == nil {
+		o.unshelve()
 		return !o.runAt(a.slot).overwritten
 	}
 	return o.shownAt(a.slot).live()
@@ -219,55 +246,26 @@ func (s *Store) atomFor(t *site, id *ID) (atom, bool) {
 	if a == noAtom {
 		return noAtom, false
 	}
-	holder := s.objects[a.holder]
-	if origin, isLink := holder.linkAt(holder.runAt(a.slot)); (a == t.birth || isLink && origin == t.origin) && s.isLive(a) {
-		return a, true
-	}
-	return noAtom, false
-}
-
-// firstLink returns the first live link to t: by its container's id, and then in
-// that container's order.
-func (s *Store) firstLink(t *site) atom {
-	l := &t.links
-	for ; l.newest != 0; l.newest = s.linkCells[l.newest-1].previous {
-		if l.ranked == nil {
-			l.ranked = btree.NewG(8, func(a, b shownLink) bool { return s.compareShown(a, b) < 0 })
+	if a != t.birth {
+		if origin, isLink := s.linkOf(a); !isLink || origin != t.origin {
+			return noAtom, false
 		}
-		l.ranked.ReplaceOrInsert(s.shown(s.linkCells[l.newest-1].atom))
 	}
-	for l.ranked != nil && l.ranked.Len() > 0 {
-		first, _ := l.ranked.Min()
-		if home, _ := s.atomFor(t, s.atomID(first.atom)); home == first.atom && s.shown(home) == first {
-			return home
-		}
-		l.ranked.DeleteMin()
+	if !s.isLive(a) {
+		return noAtom, false
 	}
-	return noAtom
-}
-
-func (s *Store) shown(a atom) shownLink { return shownLink{a, s.objects[a.holder].shownNode(a.slot)} }
-
-// compareAtoms orders two Inserts.
-func (s *Store) compareAtoms(a, b atom) int { return s.compareShown(s.shown(a), s.shown(b)) }
-
-func (s *Store) compareShown(a, b shownLink) int {
-	x, y := s.objects[a.holder], s.objects[b.holder]
-	if x != y {
-		return compareIDs(x.objectID(), y.objectID())
-	}
-	return x.seq.node(a.node).compare(x.seq.node(b.node))
+	return a, true
 }
 
 func (s *Store) home(id *ID) atom {
-	a, _ := s.homes.find(id, s.atomID)
-	return a
+	return s.homes.find(hashOf(id), func(a atom) bool { return *s.atomID(a) == *id })
 }
 
 // Home returns the object that holds an Insert or a Put: the innermost, if several do.
 func (s *Store) Home(atom ID) (Object, bool) {
 	for _, wholly := range [2]bool{false, true} {
 		s.index(wholly)
+		s.tidy()
 		if a := s.home(&atom); a != noAtom {
 			return s.objects[a.holder].Object(), true
 		}

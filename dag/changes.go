@@ -90,6 +90,7 @@ func (s *Store) report(edits []Edit) Changes {
 		a := &s.arrivals[i]
 		a.settleMoves()
 		a.arrival = 0
+		a.shelveLater()
 		fresh := span{a.before + 1, a.newest() + 1}
 		if fresh.len()+len(a.local)+len(a.learnt) == 0 {
 			continue

@@ -37,10 +37,15 @@ type waiter struct {
 	run int32
 }
 
-// A delivery applies one section of a pack to its object.
-type delivery struct {
+// addressed is a section of a pack, and the object that it is for.
+type addressed struct {
 	*section
-	to      *object
+	to *object
+}
+
+// A delivery applies a section op by op.
+type delivery struct {
+	addressed
 	slots   []slot  // the object's slot for each of the section's, or unknown
 	blocked []int32 // runs that could not be applied on arrival
 	absent  []int32 // externals that were missing on arrival
@@ -66,21 +71,17 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 		return Changes{}, err
 	}
 	for i := range p.sections {
-		if o := s.lookup(p.sections[i].name); o != nil && o.size() > maxLog-p.weight {
+		if o := s.lookup(p.sections[i].name); o != nil && o.unpacked != nil && o.size() > maxLog-p.weight {
 			return Changes{}, fmt.Errorf("%v: %w; continue in a new one", o.Object(), ErrObjectFull)
 		}
 	}
-	s.arrivals = grow(s.arrivals, len(p.sections))
+	if len(p.sections) > s.fewObjects {
+		p.unshare()
+	}
 	var waiting []*delivery
 	var scratch op
-	var arranger arranger
-	for i := range p.sections {
-		sec := &p.sections[i]
-		o := s.open(sec.name)
-		if s.arrivalAt(o); o.adopt(sec, &arranger) {
-			continue
-		}
-		d := delivery{section: sec, to: o, slots: make([]slot, sec.newest()+1)}
+	for _, sec := range s.adoptAll(p) {
+		d := delivery{addressed: sec, slots: make([]slot, sec.newest()+1)}
 		if d.deliver(&scratch); len(d.absent) > 0 && len(d.blocked) > 0 {
 			waiting = append(waiting, new(d))
 		}
@@ -99,7 +100,7 @@ func (s *Store) Parked() int { return s.parked }
 
 // Missing returns the ids that the object's parked ops wait for, ascending.
 func (o *object) Missing() (ids []ID) {
-	if o.rare != nil && o.rare.waiting != nil {
+	if o.use(); o.rare != nil && o.rare.waiting != nil {
 		for id := range o.rare.waiting.waiters {
 			ids = append(ids, id)
 		}

@@ -3,6 +3,7 @@ package dag
 import (
 	"cmp"
 	"encoding/binary"
+	"iter"
 	"slices"
 	"unicode/utf8"
 )
@@ -26,12 +27,20 @@ type stretch struct {
 	number slot
 }
 
-func encodePack(selections []selection, how effort) []byte {
+func encodePack(selections iter.Seq[selection], how effort) []byte {
 	var e encoder
-	for _, sel := range selections {
+	for sel := range selections {
 		e.section(sel)
 	}
 	return seal(&e.columns, e.weight, how)
+}
+
+// pack returns a pack of the selection alone, or nil if that is empty.
+func (sel selection) pack() []byte {
+	if len(sel.slots) == 0 {
+		return nil
+	}
+	return encodePack(slices.Values([]selection{sel}), quickly)
 }
 
 func (e *encoder) number(column, n int) {
@@ -42,7 +51,7 @@ func (e *encoder) number(column, n int) {
 // how many ids back it stands.
 func (e *encoder) idNumber(id *ID) int {
 	count := len(e.columns[colIDs]) / len(id)
-	at, isNew := e.ids.claim(id, func(i int32) *ID { return (*ID)(e.columns[colIDs][int(i)*len(id):]) })
+	at, isNew := e.ids.claim(hashOf(id), func(i int32) bool { return ID(e.columns[colIDs][int(i)*len(id):]) == *id })
 	if !isNew {
 		return count - int(*at)
 	}

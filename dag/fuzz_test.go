@@ -61,11 +61,7 @@ func TestEveryByteOfAPackForged(t *testing.T) {
 }
 
 func packQuickly(s *Store) []byte {
-	var all []selection
-	for _, o := range s.objects[1:] {
-		all = append(all, o.whole())
-	}
-	return encodePack(all, quickly)
+	return encodePack(selectEach(s.objects[1:], (*object).whole), quickly)
 }
 
 // checkForged applies a forged pack after some of the honest ones. If it is refused

@@ -4,7 +4,7 @@ import "slices"
 
 // id returns the id of the op at s, deriving it and all before it if need be.
 func (o *object) id(s slot) *ID {
-	if int(s) > len(o.ids) {
+	if o.unshelve(); int(s) > len(o.ids) {
 		o.derive(&o.store.speller, s)
 	}
 	return o.names.at(s)
@@ -48,7 +48,7 @@ func (o *object) charAt(r *run, s slot) rune {
 
 // find returns the slot of the op or origin that has this id.
 func (o *object) find(id *ID) (slot, bool) {
-	if *id == *o.origin {
+	if o.unshelve(); *id == *o.origin {
 		return 0, true
 	}
 	// Most refs name a recent op, and most objects are small.
@@ -65,10 +65,11 @@ func (o *object) find(id *ID) (slot, bool) {
 	index := &o.extra().index
 	index.reserve(int(newest) - index.used)
 	for s := slot(index.used) + 1; s <= newest; s++ {
-		item, _ := index.claim(&o.ids[s-1], nil)
+		item, _ := index.claim(hashOf(&o.ids[s-1]), nil)
 		*item = s
 	}
-	return index.find(id, o.id)
+	s := index.find(hashOf(id), func(s slot) bool { return o.ids[s-1] == *id })
+	return s, s != 0
 }
 
 // findAll returns the slots of those ids that the object holds.
@@ -101,12 +102,14 @@ func (o *object) held(p *op, char rune) (slot, bool) {
 
 // Has reports whether the op with this id is applied.
 func (o *object) Has(id ID) bool {
+	o.use()
 	s, _ := o.find(&id)
 	return s != 0
 }
 
 // Op returns the applied op that has this id.
 func (o *object) Op(id ID) (Op, bool) {
+	o.use()
 	s, ok := o.find(&id)
 	if !ok || s == 0 {
 		return Op{}, false

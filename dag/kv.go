@@ -17,6 +17,7 @@ type Entry struct {
 
 // Put sets key to v, overwriting every head of that key, and returns the op's id.
 func (kv *Kv) Put(key, v Value) ID {
+	kv.use()
 	p := op{head: head{form: formPut}, key: key, value: v, set: spansOf(kv.keyHeads(key))}
 	kv.pin(&p)
 	return *kv.id(kv.commit(&p))
@@ -25,6 +26,7 @@ func (kv *Kv) Put(key, v Value) ID {
 // PutOver sets key to v, overwriting only the given Puts; those that the Kv does
 // not hold are left out. The op pins nothing, so equal calls make equal ops.
 func (kv *Kv) PutOver(key, v Value, overwrites []ID) ID {
+	kv.use()
 	return *kv.id(kv.commit(&op{head: head{form: formPut}, key: key, value: v, set: kv.findAll(overwrites)}))
 }
 
@@ -34,6 +36,7 @@ func (kv *Kv) Delete(key Value) ID { return kv.Put(key, Tombstone()) }
 // Get returns the heads of key by ascending id, tombstones included. More than
 // one is a conflict.
 func (kv *Kv) Get(key Value) (entries []Entry) {
+	kv.use()
 	for _, s := range kv.keyHeads(key) {
 		entries = append(entries, kv.entry(kv.runAt(s)))
 	}
@@ -44,6 +47,7 @@ func (kv *Kv) Get(key Value) (entries []Entry) {
 // Keys returns the keys that have a head other than the tombstone, in an order
 // that is the same on every replica.
 func (kv *Kv) Keys() (keys []Value) {
+	kv.use()
 	for i := range kv.runs {
 		if r := &kv.runs[i]; r.form == formPut && !r.overwritten && !kv.values[r.value].IsTombstone() {
 			keys = append(keys, kv.values[r.value-1])
@@ -70,6 +74,7 @@ func distinctValues(values []Value) []Value {
 
 // Entry returns the Put that has this id, whether or not it is still a head.
 func (kv *Kv) Entry(id ID) (Entry, bool) {
+	kv.use()
 	s, _ := kv.find(&id)
 	if r := kv.runAt(s); r.form == formPut {
 		return kv.entry(r), true
@@ -79,6 +84,7 @@ func (kv *Kv) Entry(id ID) (Entry, bool) {
 
 // Overwrites returns the Puts that the Put with this id replaced, by ascending id.
 func (kv *Kv) Overwrites(id ID) []ID {
+	kv.use()
 	s, _ := kv.find(&id)
 	r := kv.runAt(s)
 	if r.form != formPut {
@@ -86,7 +92,7 @@ func (kv *Kv) Overwrites(id ID) []ID {
 	}
 	var replaced []span
 	for old := range slotsOf(kv.setOf(r)) {
-		if kv.putsKey(kv.runAt(old), kv.values[r.value-1]) {
+		if kv.putsKey(kv.runAt(old), kv.values[r.value-1], &kv.store.speller) {
 			replaced = append(replaced, only(old))
 		}
 	}
@@ -97,15 +103,15 @@ func (o *object) entry(r *run) Entry {
 	return Entry{*o.id(r.first), o.values[r.value-1], o.values[r.value]}
 }
 
-func (o *object) putsKey(r *run, key Value) bool {
-	return r.form == formPut && o.store.speller.same(o.values[r.value-1], key)
+func (o *object) putsKey(r *run, key Value, by *speller) bool {
+	return r.form == formPut && by.same(o.values[r.value-1], key)
 }
 
 // put carries out r, the Put just logged.
-func (o *object) put(r *run) {
+func (o *object) put(r *run, by *speller) {
 	key := o.values[r.value-1]
 	for s := range slotsOf(o.setOf(r)) {
-		if old := o.runAt(s); !old.overwritten && o.putsKey(old, key) {
+		if old := o.runAt(s); !old.overwritten && o.putsKey(old, key, by) {
 			old.overwritten = true
 			o.stir(only(s))
 		}
@@ -123,7 +129,7 @@ func (o *object) indexKey(s slot, key Value) {
 func (o *object) keyHeads(key Value) (heads []slot) {
 	if len(o.runs) <= smallObject {
 		for i := range o.runs {
-			if r := &o.runs[i]; !r.overwritten && o.putsKey(r, key) {
+			if r := &o.runs[i]; !r.overwritten && o.putsKey(r, key, &o.store.speller) {
 				heads = append(heads, r.first)
 			}
 		}

@@ -29,6 +29,11 @@ const (
 	// defaultParking is how much memory the packs that wait for refs may hold.
 	defaultParking = 256 << 20
 
+	// A Kv is shelved only if its keys and values take at most maxShelf bytes, and
+	// only when more than maxUnshelved are in use.
+	maxShelf     = 4096
+	maxUnshelved = 1024
+
 	// smallObject is the size up to which scanning an object beats indexing it.
 	smallObject = 16
 )

@@ -235,10 +235,10 @@ func (l *log) push(p *op, slots span) *run {
 	}
 	if has := &formFields[p.form]; has.value {
 		if has.key {
-			l.values = append(l.values, p.key)
+			l.values = append(grow(l.values, 2), p.key)
 		}
 		r.value = int32(len(l.values))
-		l.values = append(l.values, p.value)
+		l.values = append(grow(l.values, 1), p.value)
 	}
 	l.runs = append(grow(l.runs, 1), r)
 	return &l.runs[len(l.runs)-1]
@@ -250,5 +250,5 @@ func grow[T any](list []T, n int) []T {
 	if cap(list)-len(list) >= n {
 		return list
 	}
-	return append(make([]T, 0, len(list)+max(n, len(list))), list...)
+	return append(make([]T, 0, len(list)+max(n, len(list), 4)), list...)
 }

@@ -4,23 +4,31 @@ package dag
 // register. A store may hold a million, most with a handful of ops, so what only
 // some need is behind a pointer.
 type object struct {
-	log
-	names
-	store  *Store
-	site   *site
-	seq    *seqState // nil in a Kv
-	tips   frontier  // of all but Marks
-	places *register // nil until the first Place
-	rare   *extras
+	*unpacked        // nil while the object is shelved
+	shelf     string // its log meanwhile
+	store     *Store
+	site      *site
+	seq       *seqState // nil in a Kv
+	places    *register // nil while each Place has overwritten the one before
 
 	number    objectNumber
-	indexed   slot  // its atoms up to here are in the store's index
-	localFrom slot  // the ops from here on are local and not yet taken; or 0
-	arrival   int32 // 1 + its position in the store's arrivals, or 0
+	indexed   slot // its atoms up to here are in the store's index
+	lastPlace slot // or 0
 
 	at     atom // p₀: where it renders, unless it is on a cycle
 	why    Reason
 	queued queues
+}
+
+// unpacked is an object's ops in the form that is read and edited.
+type unpacked struct {
+	log
+	names
+	tips frontier // of all but Marks
+	rare *extras
+
+	localFrom slot  // the ops from here on are local and not yet taken; or 0
+	arrival   int32 // 1 + its position in the store's arrivals, or 0
 }
 
 // An objectNumber is an object's position in its store. 0 is no object.
@@ -60,7 +68,10 @@ func (o *object) objectID() *ID {
 
 // Tips returns the ops that no other op builds on, by ascending id. Together they
 // name the object's version. Place ops are among them like any other.
-func (o *object) Tips() []ID { return o.idsOf(o.allTips()) }
+func (o *object) Tips() []ID {
+	o.use()
+	return o.idsOf(o.allTips())
+}
 
 func (o *object) allTips() []span {
 	tips := o.tips.appendTo(nil)
@@ -105,11 +116,12 @@ func (o *object) apply(p *op) (s slot, isNew bool) {
 	case formMove:
 		o.move(r)
 	case formPut:
-		o.put(r)
+		o.put(r, &o.store.speller)
 	case formMark:
 		o.seq.marks.slots = append(o.seq.marks.slots, s)
 	case formPlace:
 		o.place(r)
+		o.displace()
 	case formUnknown:
 		o.extra().hasUnknown = true
 	}

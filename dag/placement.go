@@ -83,10 +83,8 @@ func (s *Store) Move(object Object, into *Seq, pos int) ID {
 // PlacedAt ends a freeze in its favour.
 func (s *Store) Resolve(object Object, atom ID) {
 	o := s.open(object)
-	p := op{head: head{form: formPlace}, value: Link(atom), set: s.targets[:0]}
-	if o.places != nil {
-		p.set = o.places.appendHeads(p.set)
-	}
+	o.use()
+	p := op{head: head{form: formPlace}, value: Link(atom), set: o.appendPlaceHeads(s.targets[:0])}
 	s.targets = p.set
 	o.pin(&p)
 	o.commit(&p)
@@ -99,31 +97,60 @@ func (s *Store) Unplace(object Object) { s.Resolve(object, tombstoneID) }
 // that the object does not hold are left out. The op pins nothing, so equal calls
 // make equal ops. It returns the op's id.
 func (o *object) PlaceOver(atom ID, overwrites []ID) ID {
+	o.use()
 	return *o.id(o.commit(&op{head: head{form: formPlace}, value: Link(atom), set: o.findAll(overwrites)}))
 }
 
 // PlaceHeads returns the heads of the object's register, by ascending id.
 func (o *object) PlaceHeads() (heads []PlaceHead) {
-	if o.places == nil {
-		return nil
-	}
-	for e := range o.places.heads {
-		heads = append(heads, PlaceHead{*o.id(o.places.entries[e].slot), o.placedAt(e)})
+	o.store.tidy()
+	for s := range slotsOf(o.appendPlaceHeads(nil)) {
+		heads = append(heads, PlaceHead{*o.id(s), o.placedAt(s)})
 	}
 	slices.SortFunc(heads, func(a, b PlaceHead) int { return a.ID.Compare(b.ID) })
 	return heads
 }
 
-func (o *object) placedAt(e entryNumber) ID {
-	return o.values[o.runAt(o.places.entries[e].slot).value].ID()
+func (o *object) isContested() bool { return o.places != nil && o.places.count > 1 }
+
+func (o *object) appendPlaceHeads(slots []span) []span {
+	switch {
+	case o.isContested():
+		return o.places.appendHeads(slots)
+	case o.lastPlace != 0:
+		return append(slots, only(o.lastPlace))
+	}
+	return slots
 }
 
-// place carries out r, the Place just logged.
+func (o *object) placedAt(place slot) ID {
+	o.unshelve()
+	return o.values[o.runAt(place).value].ID()
+}
+
+// place adds r, the newest Place, to the register.
 func (o *object) place(r *run) {
+	if o.places != nil || o.lastPlace != 0 && !spansHave(o.setOf(r), o.lastPlace) {
+		o.register().add(r.first, o.setOf(r))
+	}
+	o.lastPlace = r.first
+}
+
+// register returns the history of the Places, which is built only once it forks or is asked for.
+func (o *object) register() *register {
 	if o.places == nil {
 		o.places = new(register)
+		for r := range o.runsIn(span{1, o.lastPlace + 1}) {
+			if r.form == formPlace {
+				o.places.add(r.first, o.setOf(r))
+			}
+		}
 	}
-	o.places.add(r.first, o.setOf(r))
+	return o.places
+}
+
+// displace says that the register has gained ops.
+func (o *object) displace() {
 	o.store.unsettle(o.site)
 	o.enqueue(&o.store.replaced, inReplaced)
 }
@@ -139,7 +166,7 @@ func (s *Store) Placement(object Object) Placement {
 	if o.at != noAtom {
 		p.State, p.Container, p.Atom = Placed, s.objects[o.at.holder].Object(), *s.atomID(o.at)
 	}
-	if o.places != nil && o.places.count > 1 {
+	if o.isContested() {
 		p.Contenders = o.PlaceHeads()
 	}
 	switch {
@@ -158,11 +185,13 @@ func (s *Store) Placement(object Object) Placement {
 // on. It leaves out the birth atom.
 func (s *Store) Chain(object Object) (chain []ID) {
 	o := s.lookup(object)
-	if o == nil || o.places == nil {
+	if o == nil || o.lastPlace == 0 {
 		return nil
 	}
-	for e := o.places.agreed(); e != rootEntry; e = o.places.below(e) {
-		chain = append(chain, o.placedAt(e))
+	o.use()
+	g := o.register()
+	for e := g.agreed(); e != rootEntry; e = g.below(e) {
+		chain = append(chain, o.placedAt(g.entries[e].slot))
 	}
 	return chain
 }

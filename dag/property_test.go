@@ -27,6 +27,7 @@ func (w *world) anyGap(seq *Seq) int { return w.IntN(seq.Len() + 1) }
 
 // anyOps returns up to n of the object's ops, leaning to recent ones of a form.
 func (w *world) anyOps(o *object, f form, n int) (ids []ID) {
+	o.unshelve()
 	for i := len(o.runs) - 1; i >= 0 && len(ids) < n; i-- {
 		if r := &o.runs[i]; r.form == f && w.IntN(2) == 0 || w.IntN(30) == 0 {
 			ids = append(ids, *o.id(r.first))
@@ -35,7 +36,10 @@ func (w *world) anyOps(o *object, f form, n int) (ids []ID) {
 	return ids
 }
 
-func (w *world) anyID(o *object) ID { return *o.id(slot(w.IntN(int(o.newest()) + 1))) }
+func (w *world) anyID(o *object) ID {
+	o.unshelve()
+	return *o.id(slot(w.IntN(int(o.newest()) + 1)))
+}
 
 // Gestures. Each edits through the API, except those that forge ops.
 

@@ -2,7 +2,6 @@ package dag
 
 import (
 	"math"
-	"runtime"
 	"slices"
 	"testing"
 )
@@ -221,52 +220,4 @@ func TestValuesRoundTrip(t *testing.T) {
 			t.Errorf("%q was taken as %v", enc, v)
 		}
 	}
-}
-
-// A pack of many objects is hashed by several goroutines.
-func TestLargeImportPlacesEverything(t *testing.T) {
-	from, to := folderShaped(3*atomsPerWorker/2), NewStore()
-	pack, _ := from.TakeLocal()
-	mustApply(t, to, pack)
-	sameOps(t, from, to)
-}
-
-// folderShaped makes a small Kv for each file, born in a directory's Seq.
-func folderShaped(files int) *Store {
-	s := NewStore(WithoutPins())
-	root := s.Seq(rootOrigin)
-	var dir *Seq
-	for i := range files {
-		id := nonce(i)
-		if i%10 == 0 {
-			dir = s.Seq(s.Kv(root.Insert(root.Len(), Bytes(id[16:]))).Put(String("children"), Bool(true)))
-		}
-		birth := dir.Insert(dir.Len(), Bytes(id[16:]))
-		file := s.Kv(birth)
-		file.PutOver(Link(birth), String("a_file_name.go"), nil)
-		file.PutOver(String("content"), Bytes(slices.Concat(birth[:], id[:], id[:16])), nil)
-	}
-	return s
-}
-
-func BenchmarkImportFolder(b *testing.B) {
-	const files = 100_000
-	pack, _ := folderShaped(files).TakeLocal()
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // empties the pools
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
-	before := heap()
-	var s *Store
-	for b.Loop() {
-		s = NewStore()
-		mustApply(b, s, pack)
-	}
-	b.ReportMetric((heap()-before)/files, "heap-B/file")
-	b.ReportMetric(float64(len(pack))/files, "pack-B/file")
-	runtime.KeepAlive(s)
-	runtime.KeepAlive(pack)
 }

@@ -32,6 +32,7 @@ func (s *Store) settle() {
 		}
 	}
 	s.unsettled = release(s.unsettled)
+	s.tidy()
 }
 
 // replace finds an object's p₀ again, and cuts its edge if that leads elsewhere.
@@ -67,20 +68,20 @@ func (s *Store) setCycle(x objectNumber, on bool) {
 
 // decide applies the membership rule, which gives p₀.
 func (s *Store) decide(o *object) (atom, Reason) {
-	t, g := o.site, o.places
+	t := o.site
 	switch {
-	case g == nil && s.isLive(t.birth):
+	case o.lastPlace == 0 && s.isLive(t.birth):
 		return t.birth, ByBirth
-	case g == nil:
+	case o.lastPlace == 0:
 		if a := s.firstLink(t); a != noAtom {
 			return a, ByPresence
 		}
 		return noAtom, NoLink
-	case g.count > 1:
+	case o.isContested():
 		return s.freeze(o)
 	}
 	delete(s.contested, o)
-	id := o.placedAt(g.agreed())
+	id := o.placedAt(o.lastPlace)
 	if id == tombstoneID {
 		return noAtom, Deleted
 	}
@@ -110,7 +111,7 @@ func (s *Store) freeze(o *object) (at atom, why Reason) {
 	for e != rootEntry {
 		next, skipped := known.to[e]
 		if !skipped {
-			id := o.placedAt(e)
+			id := o.placedAt(g.entries[e].slot)
 			if at, _ = s.atomFor(t, &id); at != noAtom || id == tombstoneID && g.overwrites(e)[0] == rootEntry && t.birth == noAtom {
 				break
 			}
@@ -140,9 +141,12 @@ func (s *Store) unsettle(t *site) {
 }
 
 // arrived says that an atom for t has come, or has found another home.
-func (s *Store) arrived(t *site, atom *ID) {
+func (s *Store) arrived(t *site, a atom) {
+	if len(s.contested) == 0 {
+		return
+	}
 	for o := range t.objects {
-		if known := s.contested[o]; known != nil && known.atoms[*atom] {
+		if known := s.contested[o]; known != nil && known.atoms[*s.atomID(a)] {
 			s.contested[o] = nil
 		}
 	}

@@ -2,7 +2,6 @@ package dag
 
 import (
 	"iter"
-	"slices"
 )
 
 // A Store holds objects, and the containment tree between them. It is not safe
@@ -13,6 +12,7 @@ type Store struct {
 	byID    map[ID]*object // filled by Walk, for the first len(byID) objects
 	speller speller
 	atomIndex
+	linkIndex
 	tree
 	parking
 
@@ -21,6 +21,11 @@ type Store struct {
 	edited   []*object // those with ops that TakeLocal has yet to take
 	reported int       // how many objects were open at the last Apply or TakeLocal
 	arrivals []arrival // what the Apply under way has touched
+
+	unshelved []*object // Kvs that have been in use since the last tidy
+
+	// Tests lower these, so that small stores take the paths of large ones.
+	maxUnshelved, fewObjects int
 
 	targets []span // reused by local edits
 }
@@ -31,7 +36,7 @@ type site struct {
 	kv        *Kv
 	seq       *Seq
 	birth     atom
-	links     links
+	links     int32 // the newest of its linkCells, counted from 1
 	unsettled bool
 }
 
@@ -64,8 +69,8 @@ func WithParking(bytes int) Option { return func(s *Store) { s.room = bytes } }
 
 // NewStore returns an empty store.
 func NewStore(options ...Option) *Store {
-	s := &Store{objects: []*object{nil}}
-	s.tree, s.room = newTree(), defaultParking
+	s := &Store{objects: []*object{nil}, maxUnshelved: maxUnshelved, fewObjects: smallObject}
+	s.linkIndex, s.tree, s.room = newLinkIndex(), newTree(), defaultParking
 	for _, option := range options {
 		option(s)
 	}
@@ -116,15 +121,14 @@ func (s *Store) lookup(name Object) *object {
 	return nil
 }
 
-func originOf(t *site) *ID { return &t.origin }
+func (s *Store) site(origin *ID) *site { return s.hashedSite(hashOf(origin), origin) }
 
-func (s *Store) site(origin *ID) *site {
-	t, _ := s.sites.find(origin, originOf)
-	return t
+func (s *Store) hashedSite(hash tableHash, origin *ID) *site {
+	return s.sites.find(hash, func(t *site) bool { return t.origin == *origin })
 }
 
 func (s *Store) siteAt(origin *ID) *site {
-	t, isNew := s.sites.claim(origin, originOf)
+	t, isNew := s.sites.claim(hashOf(origin), func(t *site) bool { return t.origin == *origin })
 	if isNew {
 		*t = &site{origin: *origin, birth: s.home(origin)}
 	}
@@ -147,14 +151,15 @@ func (s *Store) open(name Object) *object {
 		// One allocation, so that an edit finds it all in the cache together.
 		parts := new(struct {
 			Seq
+			ops   unpacked
 			state seqState
 		})
 		t.seq, o = &parts.Seq, &parts.object
-		o.seq = &parts.state
+		o.unpacked, o.seq, parts.ops.origin = &parts.ops, &parts.state, &t.origin
 		o.seq.init()
 	}
-	o.store, o.site, o.origin, o.number = s, t, &t.origin, objectNumber(len(s.objects))
-	s.objects, s.forest = append(grow(s.objects, 1), o), append(grow(s.forest, 1), treeNode{})
+	o.store, o.site, o.number = s, t, objectNumber(len(s.objects))
+	s.objects, s.forest = append(s.objects, o), append(s.forest, treeNode{})
 	s.unsettle(t)
 	return o
 }
@@ -168,6 +173,7 @@ const (
 	inLazyText
 	inReplaced
 	inEdited
+	inUnshelved
 )
 
 func (o *object) enqueue(list *[]*object, flag queues) {
@@ -180,173 +186,9 @@ func (o *object) enqueue(list *[]*object, flag queues) {
 // dequeue takes the last object off a list that is not empty.
 func dequeue(list *[]*object, flag queues) *object {
 	o := (*list)[len(*list)-1]
-	*list = (*list)[:len(*list)-1]
+	if *list = (*list)[:len(*list)-1]; len(*list) == 0 {
+		*list = release(*list)
+	}
 	o.queued &^= flag
 	return o
-}
-
-// A selection is some of an object's ops, by ascending slot.
-type selection struct {
-	*object
-	slots []span
-}
-
-func (o *object) whole() selection {
-	if o.newest() == 0 {
-		return selection{object: o}
-	}
-	return selection{o, []span{{1, o.newest() + 1}}}
-}
-
-// TakeLocal returns a pack of the ops made on this store since the last call, or
-// nil if there are none, and what they changed.
-func (s *Store) TakeLocal() ([]byte, Changes) {
-	var pack []byte
-	local := make([]selection, len(s.edited))
-	for i, o := range s.edited {
-		local[i], o.localFrom = selection{o, o.untaken()}, 0
-		if o.queued &^= inEdited; o.rare != nil {
-			o.rare.local = nil
-		}
-	}
-	if s.edited = release(s.edited); len(local) > 0 {
-		pack = encodePack(local, quickly)
-	}
-	edits := slices.Grow([]Edit(nil), len(local))
-	for _, made := range local {
-		// Without pins, a local op can be the very one that a parked op lacks.
-		made.wake()
-		if made.arrival == 0 {
-			edits = append(edits, made.describe(made.slots))
-		} else {
-			s.arrivalAt(made.object).local = made.slots
-		}
-	}
-	return pack, s.report(edits)
-}
-
-// HasLocal reports whether [Store.TakeLocal] would return a pack.
-func (s *Store) HasLocal() bool { return len(s.edited) > 0 }
-
-// WithoutLocal returns a copy of the store as the last Apply or TakeLocal left it, so without
-// the ops made since. It takes as long as to pack the store and apply that. It fails if no
-// pack can say all that: ops are parked, an Apply followed untaken ops, or there are too many.
-func (s *Store) WithoutLocal() (*Store, bool) {
-	if s.parked > 0 {
-		return nil, false
-	}
-	kept := make([]selection, s.reported)
-	for i, o := range s.objects[1:][:s.reported] {
-		switch {
-		case o.rare != nil && len(o.rare.local) > 0:
-			return nil, false
-		case o.localFrom == 0:
-			kept[i] = o.whole()
-		case o.localFrom == 1:
-			kept[i] = selection{object: o}
-		default:
-			kept[i] = selection{o, []span{{1, o.localFrom}}}
-		}
-	}
-	before := NewStore()
-	before.unpinned, before.spliced, before.room = s.unpinned, s.spliced, s.room
-	if _, err := before.Apply(encodePack(kept, quickly)); err != nil || before.parked > 0 {
-		return nil, false
-	}
-	return before, true
-}
-
-// Pack returns every applied op of every object, and opens even the empty objects
-// where it is applied. Parked ops are left out. A pack holds at most about a
-// gigabyte before compression, so pack a larger store object by object.
-func (s *Store) Pack() []byte {
-	all := make([]selection, len(s.objects)-1)
-	for i, o := range s.objects[1:] {
-		all[i] = o.whole()
-	}
-	return encodePack(all, tightly)
-}
-
-// Pack returns every applied op of the object.
-func (o *object) Pack() []byte { return encodePack([]selection{o.whole()}, tightly) }
-
-// PackSince returns the ops that a replica with the given tips lacks, or nil if
-// there are none. A tip that this replica does not hold tells it nothing, so the
-// pack may then repeat ops; that is harmless.
-func (o *object) PackSince(tips []ID) []byte {
-	slots := o.since(o.findAll(tips))
-	if len(slots) == 0 {
-		return nil
-	}
-	return encodePack([]selection{{o, slots}}, quickly)
-}
-
-// OpsSince yields the ids of the ops that PackSince would pack, each after its refs.
-func (o *object) OpsSince(tips []ID) iter.Seq[ID] {
-	return func(yield func(ID) bool) {
-		for s := range slotsOf(o.since(o.findAll(tips))) {
-			if !yield(*o.id(s)) {
-				return
-			}
-		}
-	}
-}
-
-// PackOps returns those of the given ops that the object holds, or nil if there are
-// none. Where it is applied, an op waits for any ref that is neither there nor among them.
-func (o *object) PackOps(ids []ID) []byte {
-	found := slices.Sorted(slotsOf(o.findAll(ids)))
-	if found = slices.DeleteFunc(slices.Compact(found), func(s slot) bool { return s == 0 }); len(found) == 0 {
-		return nil
-	}
-	return encodePack([]selection{{o, spansOf(found)}}, quickly)
-}
-
-// since returns the ops that are neither in known nor beneath it. It walks down
-// from both sets of tips, and stops when only known ops are left to visit.
-func (o *object) since(known []span) (slots []span) {
-	type visit struct {
-		first slot // the heap's slot is the last of a span
-		known bool
-	}
-	var queue heap[visit]
-	wanted := 0
-	push := func(sp span, known bool) {
-		if sp.end > max(sp.first, 1) {
-			queue.push(sp.end-1, visit{sp.first, known})
-			if !known {
-				wanted++
-			}
-		}
-	}
-	for _, tip := range o.allTips() {
-		push(tip, false)
-	}
-	for _, sp := range known {
-		push(sp, true)
-	}
-	var p op
-	for wanted > 0 {
-		r := o.runAt(queue[0].slot)
-		lacks := span{r.first, r.first}
-		for len(queue) > 0 && queue[0].slot >= r.first {
-			last, v := queue.pop()
-			if v.known {
-				lacks.first = max(lacks.first, last+1)
-			} else {
-				lacks.end = max(lacks.end, last+1)
-				wanted--
-			}
-			push(span{v.first, r.first}, v.known)
-		}
-		if lacks.len() > 0 {
-			slots = append(slots, lacks)
-		}
-		o.load(&p, r, r.first)
-		for sp := range p.refs(r.first) {
-			push(sp, lacks.first > r.first)
-		}
-	}
-	slices.Reverse(slots)
-	return slots
 }

@@ -8,63 +8,63 @@ var tableSeed = maphash.MakeSeed()
 // A table finds things by an id that is stored elsewhere. It takes a quarter of
 // the memory of a map, which would hold a second copy of each id.
 type table[T any] struct {
-	cells []tableCell[T]
-	used  int
+	hashes []tableHash // 0 where a cell is empty
+	items  []T
+	used   int
 }
 
-type tableCell[T any] struct {
-	hash uint32 // never 0 in a cell that is in use
-	item T
-}
+type tableHash uint32
 
-func tableHash(id *ID) uint32 { return uint32(maphash.Bytes(tableSeed, id[:])) | 1<<31 }
+func hashOf(id *ID) tableHash { return tableHash(maphash.Comparable(tableSeed, *id)) | 1 }
 
-// probe returns the cell that holds id, or else the empty one where it belongs.
-func (t *table[T]) probe(hash uint32, id *ID, idOf func(T) *ID) *tableCell[T] {
-	mask := uint32(len(t.cells) - 1)
-	for i := hash; ; i++ {
-		c := &t.cells[i&mask]
-		if c.hash == 0 || c.hash == hash && idOf != nil && *idOf(c.item) == *id {
-			return c
+// probe returns the cell of the item that has this hash and is the one wanted, or
+// else the empty cell where that belongs. Nothing is wanted if wanted is nil.
+func (t *table[T]) probe(hash tableHash, wanted func(T) bool) int {
+	for i := int(uint64(hash) * uint64(len(t.hashes)) >> 32); ; i++ {
+		if i == len(t.hashes) {
+			i = 0
+		}
+		if h := t.hashes[i]; h == 0 || h == hash && wanted != nil && wanted(t.items[i]) {
+			return i
 		}
 	}
 }
 
-func (t *table[T]) find(id *ID, idOf func(T) *ID) (item T, ok bool) {
-	if t.used == 0 {
-		return item, false
+// find returns the wanted item, or the zero one.
+func (t *table[T]) find(hash tableHash, wanted func(T) bool) (item T) {
+	if t.used > 0 {
+		if i := t.probe(hash, wanted); t.hashes[i] != 0 {
+			return t.items[i]
+		}
 	}
-	c := t.probe(tableHash(id), id, idOf)
-	return c.item, c.hash != 0
+	return item
 }
 
-// claim returns the place of id's item, which the caller must fill if it is new.
-func (t *table[T]) claim(id *ID, idOf func(T) *ID) (item *T, isNew bool) {
+// claim returns the place of the wanted item, which the caller must fill if it is new.
+func (t *table[T]) claim(hash tableHash, wanted func(T) bool) (item *T, isNew bool) {
 	t.reserve(1)
-	hash := tableHash(id)
-	c := t.probe(hash, id, idOf)
-	if c.hash != 0 {
-		return &c.item, false
+	i := t.probe(hash, wanted)
+	if isNew = t.hashes[i] == 0; isNew {
+		t.hashes[i] = hash
+		t.used++
 	}
-	c.hash = hash
-	t.used++
-	return &c.item, true
+	return &t.items[i], isNew
 }
 
-// reserve makes room for n more items, keeping a quarter of the cells empty.
+// reserve makes room for n more items, keeping a fifth of the cells empty.
 func (t *table[T]) reserve(n int) {
-	need := (t.used + n) * 4 / 3
-	if need < len(t.cells) {
-		return
+	if need := t.used + n; need+need/4 >= len(t.hashes) {
+		t.resize(max(8, need+need/2, len(t.hashes)+len(t.hashes)/2))
 	}
-	old, size := t.cells, 8
-	for size <= need {
-		size *= 2
-	}
-	t.cells = make([]tableCell[T], size)
-	for _, c := range old {
-		if c.hash != 0 {
-			*t.probe(c.hash, nil, nil) = c
+}
+
+func (t *table[T]) resize(size int) {
+	old := *t
+	t.hashes, t.items = make([]tableHash, size), make([]T, size)
+	for from, hash := range old.hashes {
+		if hash != 0 {
+			i := t.probe(hash, nil)
+			t.hashes[i], t.items[i] = hash, old.items[from]
 		}
 	}
 }

@@ -60,10 +60,10 @@ type replica struct {
 }
 
 func (w *world) newReplica() *replica {
-	if w.IntN(4) == 0 {
-		return &replica{NewStore(WithoutPins()), model{}}
-	}
-	return &replica{NewStore(), model{}}
+	s := NewStore()
+	s.unpinned = w.IntN(4) == 0
+	s.maxUnshelved, s.fewObjects = pick(w, []int{0, 0, 2, maxUnshelved}), pick(w, []int{0, smallObject})
+	return &replica{s, model{}}
 }
 
 func pick[T any](w *world, from []T) T { return from[w.IntN(len(from))] }
