@@ -68,13 +68,19 @@ func (s *Store) indexMany() {
 		}
 		found[i] = w.sightings[start:]
 	})
-	atoms := 0
-	for _, sightings := range found {
-		atoms += len(sightings)
+	atoms, links := 0, 0
+	for i, sightings := range found {
+		if atoms += len(sightings); objects[i].seq != nil {
+			links += min(len(sightings), len(objects[i].values))
+		}
 	}
 	s.homes.reserve(atoms)
+	s.linkCells = grow(s.linkCells, links)
 	// Links come last, since one may make a site at an atom that was sighted without it.
 	for _, sightings := range found {
+		for i := range sightings {
+			s.homes.warm(sightings[i].hash)
+		}
 		for i := range sightings {
 			x := &sightings[i]
 			x.isLink = s.enterAtom(x) && x.isLink

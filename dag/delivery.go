@@ -11,10 +11,10 @@ import (
 // that are not here. Nothing parked is ever evicted, and what does not fit is
 // refused aloud, so a limit can delay an op but never lose it unnoticed.
 type parking struct {
-	room         int // bytes left
-	parcels      map[ID]*parcel
-	parked       int  // ops
-	needsUpgrade bool // since the last report
+	maxParked, parkedBytes int
+	parcels                map[ID]*parcel
+	parked                 int  // ops
+	needsUpgrade           bool // since the last report
 }
 
 // A parcel is a parked pack.
@@ -211,14 +211,14 @@ func (s *Store) park(data []byte, p *pack, waiting []*delivery) error {
 	if s.parcels[held.digest] != nil {
 		return nil
 	}
-	if held.cost > s.room {
+	if held.cost > s.maxParked-s.parkedBytes {
 		return fmt.Errorf("%w: apply this pack again after those that it builds on", ErrParkingFull)
 	}
 	if s.parcels == nil {
 		s.parcels = make(map[ID]*parcel)
 	}
 	s.parcels[held.digest] = held
-	s.room -= held.cost
+	s.parkedBytes += held.cost
 	for _, d := range waiting {
 		d.parcel = held
 		held.missing += len(d.absent)
@@ -314,7 +314,7 @@ func (w waiter) resume(scratch *op) {
 		}
 	}
 	if w.parcel.missing--; w.parcel.missing == 0 {
-		s.room += w.parcel.cost
+		s.parkedBytes -= w.parcel.cost
 		delete(s.parcels, w.parcel.digest)
 	}
 }

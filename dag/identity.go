@@ -63,13 +63,27 @@ func (o *object) find(id *ID) (slot, bool) {
 		return 0, false
 	}
 	index := &o.extra().index
-	index.reserve(int(newest) - index.used)
-	for s := slot(index.used) + 1; s <= newest; s++ {
-		item, _ := index.claim(hashOf(&o.ids[s-1]), nil)
-		*item = s
-	}
+	indexIDs(index, o.ids)
 	s := index.find(hashOf(id), func(s slot) bool { return o.ids[s-1] == *id })
 	return s, s != 0
+}
+
+// indexIDs adds the slots that the index lacks.
+func indexIDs(index *table[slot], ids []ID) {
+	index.reserve(len(ids) - index.used)
+	for batch := range slices.Chunk(ids[index.used:], 4*smallObject) {
+		var hashes [4 * smallObject]tableHash
+		for i := range batch {
+			hashes[i] = hashOf(&batch[i])
+		}
+		for _, hash := range hashes[:len(batch)] {
+			index.warm(hash)
+		}
+		for _, hash := range hashes[:len(batch)] {
+			item, _ := index.claim(hash, nil)
+			*item = slot(index.used)
+		}
+	}
 }
 
 // findAll returns the slots of those ids that the object holds.

@@ -245,10 +245,11 @@ func (l *log) push(p *op, slots span) *run {
 }
 
 // grow makes room for n more items. It doubles, where append would add a quarter
-// to a long list and so copy it four times as often.
+// to a long list and so copy it four times as often. After many items at once it
+// leaves room for a few more.
 func grow[T any](list []T, n int) []T {
 	if cap(list)-len(list) >= n {
 		return list
 	}
-	return append(make([]T, 0, len(list)+max(n, len(list), 4)), list...)
+	return append(make([]T, 0, len(list)+max(n+n/smallObject, len(list), 4)), list...)
 }

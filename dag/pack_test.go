@@ -171,6 +171,20 @@ func TestPackOpsHoldsExactlyThoseOps(t *testing.T) {
 	})
 }
 
+func TestForkHoldsWhatLiesBeneathItsTips(t *testing.T) {
+	forSeeds(t, 20, func(w *world) {
+		w.run(40, 0, typing(4), erasing(3), reorder, mark, put)
+		for name := range w.replicas[1].Objects() {
+			behind := w.replicas[1].lookup(name)
+			fork := must(w.replicas[0].lookup(name).Fork(behind.Tips()))
+			w.check(&replica{fork, w.opsOf(behind.whole())})
+			if got := w.opsOf(fork.lookup(name).whole()); len(fork.objects) != 2 || len(got[name]) != int(behind.whole().newest()) {
+				w.t.Fatalf("the fork has %d ops, in %d objects", len(got[name]), len(fork.objects)-1)
+			}
+		}
+	})
+}
+
 // Packs arrive here between local edits, which the worlds above take at once.
 func TestTakeLocalHoldsEachLocalOpOnce(t *testing.T) {
 	forSeeds(t, 50, func(w *world) {
@@ -263,8 +277,8 @@ func TestParkingIsGivenBack(t *testing.T) {
 			t.Fatalf("%d ops are parked after pack %d", s.Parked(), i)
 		}
 	}
-	if sameOps(t, from, s); s.room != defaultParking {
-		t.Fatalf("%d bytes are still held", defaultParking-s.room)
+	if sameOps(t, from, s); s.parkedBytes != 0 {
+		t.Fatalf("%d bytes are still held", s.parkedBytes)
 	}
 }
 
@@ -316,7 +330,7 @@ func TestExternalThatLeadsNowhereIsInert(t *testing.T) {
 		s := NewStore()
 		mustApply(t, s, packs[0])
 		mustApply(t, s, packs[1])
-		if sameOps(t, from, s); s.Parked() > 0 || s.room != defaultParking {
+		if sameOps(t, from, s); s.Parked() > 0 || s.parkedBytes != 0 {
 			t.Errorf("%d ops are still parked", s.Parked())
 		}
 	}

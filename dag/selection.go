@@ -65,27 +65,6 @@ func (s *Store) TakeLocal() ([]byte, Changes) {
 // HasLocal reports whether [Store.TakeLocal] would return a pack.
 func (s *Store) HasLocal() bool { return len(s.edited) > 0 }
 
-// WithoutLocal returns a copy of the store as the last Apply or TakeLocal left it, so without
-// the ops made since. It takes as long as to pack the store and apply that. It fails if no
-// pack can say all that: ops are parked, an Apply followed untaken ops, or there are too many.
-func (s *Store) WithoutLocal() (*Store, bool) {
-	if s.parked > 0 || slices.ContainsFunc(s.edited, func(o *object) bool { return o.rare != nil && len(o.rare.local) > 0 }) {
-		return nil, false
-	}
-	before := NewStore()
-	before.unpinned, before.spliced, before.room = s.unpinned, s.spliced, s.room
-	kept := func(o *object) selection {
-		if o.use(); o.localFrom == 0 {
-			return o.whole()
-		}
-		return o.upTo(o.localFrom - 1)
-	}
-	if _, err := before.Apply(encodePack(selectEach(s.objects[1:][:s.reported], kept), quickly)); err != nil || before.parked > 0 {
-		return nil, false
-	}
-	return before, true
-}
-
 // Pack returns every applied op of every object, and opens even the empty objects
 // where it is applied. Parked ops are left out. A pack holds at most about a
 // gigabyte before compression, so pack a larger store object by object.

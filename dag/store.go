@@ -65,12 +65,12 @@ func WithLocalSplices() Option { return func(s *Store) { s.spliced = true } }
 
 // WithParking sets how many bytes may be held by packs whose ops wait for refs.
 // The default is 256 MiB.
-func WithParking(bytes int) Option { return func(s *Store) { s.room = bytes } }
+func WithParking(bytes int) Option { return func(s *Store) { s.maxParked = bytes } }
 
 // NewStore returns an empty store.
 func NewStore(options ...Option) *Store {
 	s := &Store{objects: []*object{nil}, maxUnshelved: maxUnshelved, fewObjects: smallObject}
-	s.linkIndex, s.tree, s.room = newLinkIndex(), newTree(), defaultParking
+	s.linkIndex, s.tree, s.maxParked = newLinkIndex(), newTree(), defaultParking
 	for _, option := range options {
 		option(s)
 	}

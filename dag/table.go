@@ -11,16 +11,23 @@ type table[T any] struct {
 	hashes []tableHash // 0 where a cell is empty
 	items  []T
 	used   int
+	warmth tableHash // of no use but to keep warm's reads from being optimised away
 }
 
 type tableHash uint32
 
 func hashOf(id *ID) tableHash { return tableHash(maphash.Comparable(tableSeed, *id)) | 1 }
 
+func (t *table[T]) start(hash tableHash) int { return int(uint64(hash) * uint64(len(t.hashes)) >> 32) }
+
+// warm reads the cell at which a probe would start. The cache misses of a loop of these
+// overlap, where those of probes come one after another.
+func (t *table[T]) warm(hash tableHash) { t.warmth += t.hashes[t.start(hash)] }
+
 // probe returns the cell of the item that has this hash and is the one wanted, or
 // else the empty cell where that belongs. Nothing is wanted if wanted is nil.
 func (t *table[T]) probe(hash tableHash, wanted func(T) bool) int {
-	for i := int(uint64(hash) * uint64(len(t.hashes)) >> 32); ; i++ {
+	for i := t.start(hash); ; i++ {
 		if i == len(t.hashes) {
 			i = 0
 		}

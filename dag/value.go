@@ -50,7 +50,20 @@ func Bool(b bool) Value {
 func Int(i int64) Value { return Value{string(binary.AppendVarint([]byte{tagInt}, i))} }
 
 // Char returns one character of text. An invalid rune becomes U+FFFD.
-func Char(r rune) Value { return tagged(tagChar, string(r)) }
+func Char(r rune) Value {
+	if uint32(r) < utf8.RuneSelf {
+		return asciiChars[r]
+	}
+	return tagged(tagChar, string(r))
+}
+
+// asciiChars saves an allocation for each element when a text is listed.
+var asciiChars = func() (chars [utf8.RuneSelf]Value) {
+	for r := range chars {
+		chars[r] = tagged(tagChar, string(rune(r)))
+	}
+	return chars
+}()
 
 // String returns a string that is one value, not a run of characters.
 func String(s string) Value { return tagged(tagString, s) }
