@@ -1,14 +1,12 @@
 package text
 
-import (
-	"unicode/utf8"
+import "unicode/utf8"
 
-	"github.com/sergi/go-diff/diffmatchpatch"
-)
-
-// exactTokens is how many tokens are aligned exactly, whatever time that takes.
-// With more, the library takes shortcuts: the result is then coarser, and still right.
-const exactTokens = 4000
+// An aligner serves one comparison of two texts. Its results depend on those alone, and
+// never on a clock, since devices must find the same hunks.
+type aligner struct {
+	spent int // by exact alignments: the sum of the squares of their differences
+}
 
 // A side is one of two token lists, and which of its tokens the other lacks.
 type side struct {
@@ -16,10 +14,11 @@ type side struct {
 	changed []bool // one longer, so that the end reads as unchanged
 }
 
-// align lists the gaps between a longest common subsequence of two token lists.
-func align(a, b []string) (gaps []gap) {
+// align lists the gaps in a common subsequence of two token lists: a longest one, unless
+// they are too long for that.
+func (al *aligner) align(a, b []string) (gaps []gap) {
 	x, y := side{a, make([]bool, len(a)+1)}, side{b, make([]bool, len(b)+1)}
-	mark(x, y)
+	al.mark(x, y)
 	x.slide(y)
 	y.slide(x)
 	for i, j := 0, 0; i <= len(a); i, j = i+1, j+1 {
@@ -31,31 +30,23 @@ func align(a, b []string) (gaps []gap) {
 	return gaps
 }
 
-func mark(x, y side) {
-	start, xEnd, yEnd := 0, len(x.tokens), len(y.tokens)
-	for start < min(xEnd, yEnd) && x.tokens[start] == y.tokens[start] {
+func (al *aligner) mark(x, y side) {
+	start, end := sharedEnds(x.tokens, y.tokens)
+	xEnd, yEnd := len(x.tokens)-end, len(y.tokens)-end
+	letters := sharedLetters(x.tokens[start:xEnd], y.tokens[start:yEnd])
+	al.match(x.spell(letters, start, xEnd), y.spell(letters, start, yEnd), anchorLengths)
+}
+
+// sharedEnds counts the items that both lists start with, and of the rest those that both end with.
+func sharedEnds[T comparable](a, b []T) (start, end int) {
+	most := min(len(a), len(b))
+	for start < most && a[start] == b[start] {
 		start++
 	}
-	for start < min(xEnd, yEnd) && x.tokens[xEnd-1] == y.tokens[yEnd-1] {
-		xEnd, yEnd = xEnd-1, yEnd-1
+	for start+end < most && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
 	}
-	letters := sharedLetters(x.tokens[start:xEnd], y.tokens[start:yEnd])
-	xText, xAt := x.spell(letters, start, xEnd)
-	yText, yAt := y.spell(letters, start, yEnd)
-	differ := diffmatchpatch.New()
-	if len(xText)+len(yText) <= exactTokens {
-		differ.DiffTimeout = 0
-	}
-	for _, step := range differ.DiffMainRunes(xText, yText, false) {
-		for range utf8.RuneCountInString(step.Text) {
-			if step.Type != diffmatchpatch.DiffInsert {
-				x.changed[xAt[0]], xAt = step.Type != diffmatchpatch.DiffEqual, xAt[1:]
-			}
-			if step.Type != diffmatchpatch.DiffDelete {
-				y.changed[yAt[0]], yAt = step.Type != diffmatchpatch.DiffEqual, yAt[1:]
-			}
-		}
-	}
+	return start, end
 }
 
 // sharedLetters gives a rune to each token that both lists have, since the library
@@ -74,16 +65,16 @@ func sharedLetters(a, b []string) map[string]rune {
 	return letters
 }
 
-// spell gives the letters of a range and their places. A token without one is changed.
-func (s side) spell(letters map[string]rune, start, end int) (text []rune, at []int) {
+// spell marks a range as changed, and gives the letters of those of its tokens that have one.
+func (s side) spell(letters map[string]rune, start, end int) spelling {
+	text := spelling{changed: s.changed}
 	for i := start; i < end; i++ {
-		if r := letters[s.tokens[i]]; r == 0 {
-			s.changed[i] = true
-		} else {
-			text, at = append(text, r), append(at, i)
+		s.changed[i] = true
+		if r := letters[s.tokens[i]]; r != 0 {
+			text.letters, text.at = append(text.letters, r), append(text.at, i)
 		}
 	}
-	return text, at
+	return text
 }
 
 func (s side) runEnd(i int) int {

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
@@ -27,14 +28,16 @@ func Merge(ours, theirs *Doc) (merged *Doc, clean bool) {
 			lent = append(lent, id)
 		}
 	}
-	merged = Open(ours.base)
+	if merged = ours.reopened(); merged == nil {
+		return nil, false
+	}
 	merged.take(theirs.seq.PackOps(common))
 	base := merged.chars()
 	merged.take(ours.edits(), theirs.edits())
 	ourText := ours.chars()
 	text, clean := merge(base, ourText, theirs.chars(), merged.chars())
 	if !clean {
-		merged = Open(ours.base)
+		merged = ours.reopened()
 		merged.take(ours.edits(), theirs.seq.PackOps(borrowable(theirs.seq, lent, ourText, text)))
 	}
 	merged.become(text)
@@ -43,7 +46,6 @@ func Merge(ours, theirs *Doc) (merged *Doc, clean bool) {
 
 // borrowable leaves out, of the ops that one side lends, the hunks that a merged text has not taken.
 func borrowable(from *dag.Seq, lent []dag.ID, ours, merged chars) []dag.ID {
-	shown, hadShown := merged.set(), ours.set()
 	ops, users := map[dag.ID]dag.Op{}, map[dag.ID][]dag.ID{}
 	for _, id := range lent {
 		ops[id], _ = from.Op(id)
@@ -51,6 +53,8 @@ func borrowable(from *dag.Seq, lent []dag.ID, ours, merged chars) []dag.ID {
 			users[ref] = append(users[ref], id)
 		}
 	}
+	named := slices.Values(slices.AppendSeq(slices.Clone(lent), maps.Keys(users)))
+	shown, hadShown := merged.among(named), ours.among(named)
 	var queue []dag.ID
 	for id, op := range ops {
 		var leave bool

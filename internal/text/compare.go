@@ -5,14 +5,6 @@ import (
 	"strings"
 )
 
-// What one comparison shows at most, so that a reader's window stays quick.
-const (
-	maxComparedRows  = 2000
-	maxComparedBytes = 512 << 10
-	maxWordRunes     = 16 << 10 // a changed passage past this is marked whole, not by words
-	contextLines     = 3
-)
-
 // A Comparison sets the passages in which two texts differ side by side.
 type Comparison struct {
 	Hunks [][]Row `json:"hunks"`
@@ -38,7 +30,8 @@ type Line struct {
 func Compare(old, text string) Comparison {
 	a, b := slices.Collect(strings.Lines(old)), slices.Collect(strings.Lines(text))
 	c := Comparison{Hunks: [][]Row{}}
-	gaps := align(a, b)
+	var al aligner
+	gaps := al.align(a, b)
 	keep := func(i, j, count int) {
 		for k := range count {
 			c.add(Row{Lines: [2]*Line{{i + k + 1, []string{a[i+k]}}, {j + k + 1, []string{b[j+k]}}}})
@@ -54,7 +47,7 @@ func Compare(old, text string) Comparison {
 			c.Hunks = append(c.Hunks, nil)
 		}
 		keep(g.a0-before, g.b0-before, before)
-		c.change(a[g.a0:min(g.a1, g.a0+maxComparedRows+1)], b[g.b0:min(g.b1, g.b0+maxComparedRows+1)], g)
+		c.change(&al, a[g.a0:min(g.a1, g.a0+maxComparedRows+1)], b[g.b0:min(g.b1, g.b0+maxComparedRows+1)], g)
 		next := len(a)
 		if n+1 < len(gaps) {
 			next = gaps[n+1].a0
@@ -67,11 +60,11 @@ func Compare(old, text string) Comparison {
 	return c
 }
 
-func (c *Comparison) change(was, now []string, at gap) {
+func (c *Comparison) change(al *aligner, was, now []string, at gap) {
 	x, y, gaps := was, now, []gap{{0, len(was), 0, len(now)}}
 	if length(was)+length(now) <= maxWordRunes {
 		x, y = split(was), split(now)
-		gaps = align(x, y)
+		gaps = al.align(x, y)
 	}
 	changedX, changedY := make([]bool, len(x)), make([]bool, len(y))
 	for _, g := range gaps {

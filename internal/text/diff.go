@@ -18,12 +18,13 @@ type splice struct {
 func diff(old, text string) []splice {
 	var splices []splice
 	a, b := slices.Collect(strings.Lines(old)), slices.Collect(strings.Lines(text))
+	var al aligner
 	line, at := 0, 0
-	for _, block := range align(a, b) {
+	for _, block := range al.align(a, b) {
 		at, line = at+length(a[line:block.a0]), block.a0
 		was, now := split(a[block.a0:block.a1]), split(b[block.b0:block.b1])
 		word, pos := 0, at
-		for _, g := range align(was, now) {
+		for _, g := range al.align(was, now) {
 			g = g.wholeLines(was, now)
 			pos, word = pos+length(was[word:g.a0]), g.a0
 			splices = append(splices, splice{pos, pos + length(was[g.a0:g.a1]), strings.Join(now[g.b0:g.b1], "")})

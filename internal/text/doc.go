@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"unicode/utf8"
 
@@ -38,6 +39,15 @@ func Open(base string) *Doc {
 	seq.InsertText(0, base)
 	store.TakeLocal()
 	return &Doc{store, seq, base, seq.Tips()}
+}
+
+// reopened is Open on the Doc's base, without hashing that again. It is nil if the base is gigabytes long.
+func (d *Doc) reopened() *Doc {
+	store, err := d.seq.Fork(d.root)
+	if err != nil {
+		return nil
+	}
+	return &Doc{store, store.Seq(d.seq.Object().Origin), d.base, d.root}
 }
 
 // Apply adds an edit that Save made on this or another device.
@@ -82,11 +92,13 @@ func (d *Doc) Save(text string, over *Doc) ([]byte, error) {
 }
 
 // Within reports whether each character that d shows is shown by one of the others.
-func (d *Doc) Within(others ...*Doc) bool {
-	lacking := d.chars().set()
-	for _, other := range others {
-		for _, one := range other.chars() {
-			delete(lacking, one.id)
+func (d *Doc) Within(first, second *Doc) bool {
+	shown := first.chars()
+	found, _ := hunks(shown, d.chars(), 0)
+	lacking := addedBy(found)
+	for _, text := range []chars{shown, second.chars()} {
+		for _, one := range text {
+			delete(lacking, one)
 		}
 	}
 	return len(lacking) == 0
@@ -158,12 +170,18 @@ func (d *Doc) chars() chars {
 	return text
 }
 
-func (c chars) set() map[uint64]bool {
-	labels := make(map[uint64]bool, len(c))
-	for _, one := range c {
-		labels[one.id] = true
+// among returns the labels of those of the ops that the text shows.
+func (c chars) among(ops iter.Seq[dag.ID]) map[uint64]bool {
+	shown := map[uint64]bool{}
+	for id := range ops {
+		shown[label(id)] = false
 	}
-	return labels
+	for _, one := range c {
+		if _, asked := shown[one.id]; asked {
+			shown[one.id] = true
+		}
+	}
+	return shown
 }
 
 func (c chars) String() string {

@@ -50,45 +50,57 @@ type hunk struct {
 }
 
 // hunks compares by identity, not by text. It fails if the two orders disagree.
-func hunks(base, side chars, number int) ([]hunk, bool) {
-	i := 0
-	for i < min(len(base), len(side)) && base[i] == side[i] {
-		i++
-	}
-	for len(base) > i && len(side) > i && base[len(base)-1] == side[len(side)-1] {
-		base, side = base[:len(base)-1], side[:len(side)-1]
-	}
-	index := make(map[char]int, len(base)-i)
-	for at := i; at < len(base); at++ {
-		index[base[at]] = at
-	}
-	var found []hunk
-	for from, j := i, i; j <= len(side); j++ {
-		at, kept := len(base), true
-		if j < len(side) {
-			at, kept = index[side[j]]
-		}
-		switch {
-		case !kept:
+func hunks(base, side chars, number int) (found []hunk, ordered bool) {
+	for i, j := 0, 0; i < len(base) || j < len(side); i, j = i+1, j+1 {
+		if i < len(base) && j < len(side) && base[i] == side[j] {
 			continue
-		case at < i:
-			return nil, false
-		case at > i || j > from:
-			found = append(found, hunk{number, i, at, side[from:j]})
 		}
-		i, from = at+1, j+1
+		removed, added := untilShared(base[i:], side[j:])
+		found = append(found, hunk{number, i, i + removed, side[j : j+added]})
+		i, j = i+removed, j+added
 	}
-	return found, true
+	// A character that has moved would seem both removed and added.
+	added := addedBy(found)
+	return found, !slices.ContainsFunc(found, func(h hunk) bool {
+		return slices.ContainsFunc(base[h.start:h.end], func(one char) bool { _, moved := added[one]; return moved })
+	})
+}
+
+// untilShared counts the characters of each text before the first that both have. It
+// reads no further than that, so a small hunk of a long text costs little.
+func untilShared(a, b chars) (inA, inB int) {
+	seen := map[char]int{}
+	for k := 0; k < max(len(a), len(b)) && min(len(a), len(b)) > 0; k++ {
+		if k < len(a) {
+			if at, shared := seen[a[k]]; shared {
+				return k, at
+			}
+			seen[a[k]] = k
+		}
+		if k < len(b) {
+			if at, shared := seen[b[k]]; shared {
+				return at, k
+			}
+			seen[b[k]] = k
+		}
+	}
+	return len(a), len(b)
+}
+
+// addedBy gives 0 for each character that the hunks add.
+func addedBy(all []hunk) map[char]int {
+	added := map[char]int{}
+	for _, h := range all {
+		for _, one := range h.added {
+			added[one] = 0
+		}
+	}
+	return added
 }
 
 // ranks says where in the union each added character stands.
 func ranks(all []hunk, union chars) map[char]int {
-	rank := map[char]int{}
-	for _, h := range all {
-		for _, one := range h.added {
-			rank[one] = 0
-		}
-	}
+	rank := addedBy(all)
 	for at, one := range union {
 		if _, added := rank[one]; added {
 			rank[one] = at
