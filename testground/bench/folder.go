@@ -20,6 +20,7 @@ var (
 	folderRename       = metric{row: "folder/rename", unit: "ms"}
 	folderRenameBytes  = metric{row: "folder/rename-bytes", unit: "kB"}
 	folderLarge        = metric{row: "folder/large", unit: "ms"}
+	folderLargeFloor   = metric{row: "folder/large-floor", unit: "ms"}
 	folderSave         = metric{row: "folder/save", unit: "ms"}
 	folderSaveTuned    = metric{row: "folder/save-tuned", unit: "ms"}
 	folderRestart      = metric{row: "folder/restart", unit: "ms"}
@@ -70,7 +71,7 @@ func folderGroup(ctx context.Context, b *bench) error {
 
 	for _, w := range []workload{
 		{metrics: []metric{folderTree, folderMemory, folderMemorySharer, folderRename, folderRenameBytes}, pairs: b.runs, fill: copyTree, measure: b.treeRows},
-		{metrics: []metric{folderLarge}, pairs: b.runs, fill: writeLargeFile, measure: b.largeRow},
+		{metrics: []metric{folderLarge, folderLargeFloor}, pairs: b.runs, fill: writeLargeFile, measure: b.largeRow},
 		{metrics: []metric{folderSave}, pairs: 1, fill: writeNote, measure: b.saveRow(folderSave, b.runs)},
 		{metrics: []metric{folderSaveTuned}, pairs: 1, tuned: true, fill: writeNote, measure: b.saveRow(folderSaveTuned, b.runs*tunedSaves)},
 		{metrics: []metric{folderRestart, folderMemoryMany}, pairs: 1, fill: writeManyFiles, measure: b.restartRows},
@@ -177,9 +178,17 @@ func (b *bench) treeRows(ctx context.Context, p *pair) error {
 	return nil
 }
 
-func (b *bench) largeRow(_ context.Context, p *pair) error {
+func (b *bench) largeRow(ctx context.Context, p *pair) error {
 	b.record(folderLarge, p.name, millis(p.transfer))
-	return nil
+	if p.name != copse || !b.wants(folderLargeFloor) {
+		return nil
+	}
+	floor, err := bareCopy(ctx, filepath.Join(p.dirs[sharer].folder, largeName), filepath.Join(b.scratch, largeName))
+	if err == nil {
+		b.record(folderLargeFloor, copse, millis(p.transfer))
+		b.record(folderLargeFloor, "a bare copy under TLS", millis(floor))
+	}
+	return err
 }
 
 func (b *bench) memoryRow(m metric, p *pair, side int) error {

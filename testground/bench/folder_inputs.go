@@ -10,10 +10,10 @@ import (
 	"github.com/copse-p2p/copse/internal/rig"
 )
 
-const noteName = "note.md"
+const noteName, largeName = "note.md", "large.bin"
 
 func writeLargeFile(dir string) error {
-	return rig.WriteRandom(filepath.Join(dir, "large.bin"), largeFileSize, 1)
+	return rig.WriteRandom(filepath.Join(dir, largeName), largeFileSize, 1)
 }
 
 func writeNote(dir string) error {
