@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // Adoption recognises on disk what the ops already say, and so makes no op. It
@@ -14,14 +15,25 @@ import (
 
 var errJoining = errors.New("waiting for the folder's history, to match the files that are here already")
 
+// informed reports whether the history is here, and this device's role is known.
+// Without that, a writer would read every file as a reader, and then all again.
+func (m *mirror) informed() bool {
+	if !m.writable {
+		if status := m.Space.Status(); status.Role == wire.NoRole && status.Stopped == nil {
+			return false
+		}
+	}
+	return m.Space.CaughtUp()
+}
+
 // prepareJoin reports whether the first scan may begin. Files that are here already
 // need the history to be matched with, and the team's rules of what not to send.
-func (m *mirror) prepareJoin(caughtUp bool) bool {
+func (m *mirror) prepareJoin(informed bool) bool {
 	if names, _ := m.root.Names(); len(names) <= 1 { // the scan reports a failure
 		return true
 	}
 	m.report.scanned(".", errJoining)
-	if !caughtUp {
+	if !informed {
 		return false
 	}
 	m.ignores.shared = nil

@@ -210,11 +210,11 @@ func (m *mirror) step() error {
 	if err := m.checkRoot(); err != nil {
 		return err
 	}
+	informed := m.joining && m.informed()
 	if m.writable != m.Space.Writable() {
 		return errReopen
 	}
-	caughtUp := m.Space.CaughtUp()
-	if m.readOps(); m.joining && !m.prepareJoin(caughtUp) {
+	if m.readOps(); m.joining && !m.prepareJoin(informed) {
 		return nil
 	}
 	if err := m.scan(); err != nil {
