@@ -15,6 +15,9 @@ import (
 	"syscall"
 )
 
+// reading never waits for a pipe. Without that flag, package os also spends four calls on setting it.
+const reading = os.O_RDONLY | syscall.O_NONBLOCK
+
 // Dir is an open directory of a folder. It is safe for concurrent use.
 type Dir struct {
 	*os.Root
@@ -42,7 +45,7 @@ func (d *Dir) OpenDir(name string) (*Dir, error) {
 }
 
 func newDir(root, top *os.Root, name string) (*Dir, error) {
-	file, err := root.Open(".")
+	file, err := root.OpenFile(".", reading, 0)
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
@@ -57,7 +60,7 @@ func (d *Dir) Self() (Stat, error) { return StatFile(d.file) }
 
 // Names lists the directory, in the order of bytes.
 func (d *Dir) Names() ([]string, error) {
-	file, err := d.Open(".")
+	file, err := d.OpenFile(".", reading, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +99,7 @@ func swapLinked(from *Dir, name string, to *Dir, target string) error {
 
 // ReadAt fills buf from the file at a slash-separated path below d.
 func (d *Dir) ReadAt(name string, buf []byte, offset int64) error {
-	file, err := d.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // never wait for a pipe
+	file, err := d.OpenFile(name, reading, 0)
 	if err != nil {
 		return err
 	}

@@ -15,7 +15,7 @@ var arenas = sync.Pool{New: func() any { return new([batchBytes]byte) }}
 // A batch of up to smallBatch bytes is not worth that memory.
 const smallBatch = 64 << 10
 
-// take returns bytes that are not zeroed, and are the caller's until free.
+// take returns bytes that are not zeroed, and are the caller's until reuse or free.
 func (a *arena) take(size int) []byte {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -27,6 +27,8 @@ func (a *arena) take(size int) []byte {
 	}
 	return a.all[a.used-size : a.used : a.used]
 }
+
+func (a *arena) reuse() { a.used = 0 }
 
 func (a *arena) free() {
 	if a.all != nil {

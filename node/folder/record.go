@@ -33,6 +33,7 @@ func (s *scan) record() error {
 		return nil
 	}
 	s.report.busy.Store(true)
+	defer s.memory.free()
 	vanished := s.vanished()
 	// Other devices can fetch the rest while the largest are read.
 	slices.SortStableFunc(s.files, func(a, b *sighting) int { return cmp.Compare(a.stat.Size/longBytes, b.stat.Size/longBytes) })
@@ -58,7 +59,7 @@ func (s *scan) record() error {
 		if err := s.commit(changes, blocks); err != nil {
 			return err
 		}
-		s.memory.free()
+		s.memory.reuse()
 		clear(files[:n])
 		files = files[n:]
 	}
