@@ -219,9 +219,8 @@ func (m *mirror) placesSince(v view) []spot {
 	}
 	m.view(func(store *dag.Store) {
 		kv := store.Kv(n.origin)
-		overwrites := func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set }
-		shown := ancestry(v.Places, overwrites)
-		for _, id := range ancestry(n.places, overwrites) {
+		shown := placeAncestry(kv, v.Places)
+		for _, id := range placeAncestry(kv, n.places) {
 			if op, _ := kv.Op(id); op.Kind == dag.OpPlace && !slices.Contains(shown, id) {
 				spots = append(spots, m.model.spot(store, kv, op.Value))
 			}

@@ -21,9 +21,8 @@ type Transfer struct {
 }
 
 // Transfers describes what is being fetched.
-func (f *Folder) Transfers(ctx context.Context) (Transfers, error) {
-	answer := make(chan Transfers, 1) // The mirror may still be at it when ctx ends.
-	err := f.await(ctx, func(m *mirror) (bool, error) {
+func (f *Folder) Transfers(ctx context.Context) (t Transfers, err error) {
+	err = f.await(ctx, func(m *mirror) (bool, error) {
 		var running []*job
 		for _, jobs := range m.jobs {
 			for _, j := range jobs {
@@ -35,15 +34,11 @@ func (f *Folder) Transfers(ctx context.Context) (Transfers, error) {
 		slices.SortFunc(running, func(a, b *job) int {
 			return cmp.Or(cmp.Compare(b.content.Size, a.content.Size), a.node.origin.Compare(b.node.origin))
 		})
-		t := Transfers{Files: len(running), Largest: []Transfer{}}
+		t = Transfers{Files: len(running), Largest: []Transfer{}}
 		for _, j := range running[:min(len(running), maxTransfers)] {
 			t.Largest = append(t.Largest, Transfer{m.shownPath(j.node), j.content.Size, j.uncounted.Load()})
 		}
-		answer <- t
 		return true, nil
 	})
-	if err != nil {
-		return Transfers{}, err
-	}
-	return <-answer, nil
+	return t, err
 }

@@ -66,6 +66,7 @@ type request struct {
 	ctx    context.Context
 	ask    func(*mirror) (done bool, err error)
 	answer chan error
+	asking sync.Mutex
 }
 
 // Open starts to sync. A directory that is missing is no error: the folder is
@@ -140,14 +141,17 @@ func (f *Folder) current() (*mirror, error) {
 	return f.mirror, f.stopped
 }
 
+// await returns only when ask is not running and never will again, so ask may set its caller's variables.
 func (f *Folder) await(ctx context.Context, ask func(*mirror) (bool, error)) error {
-	r := &request{ctx, ask, make(chan error, 1)}
+	r := &request{ctx: ctx, ask: ask, answer: make(chan error, 1)}
 	for send := f.requests; ; send = nil {
 		select {
 		case send <- r:
 		case err := <-r.answer:
 			return err
 		case <-ctx.Done():
+			r.asking.Lock()
+			defer r.asking.Unlock()
 			return context.Cause(ctx)
 		case <-f.closed:
 			return ErrClosed

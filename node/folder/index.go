@@ -137,6 +137,11 @@ func (e *entry) named(name string) (nodes []*node) {
 	return nodes
 }
 
+// shownAs is named, without the deleted ones.
+func (e *entry) shownAs(name string) []*node {
+	return slices.DeleteFunc(e.named(name), func(n *node) bool { return !n.shown })
+}
+
 // headsOnDisk lists the versions of n that this device's user can have seen.
 func (n *node) headsOnDisk() (heads []dag.ID) {
 	for _, e := range n.entries {

@@ -83,7 +83,7 @@ func (m *mirror) layout(at slot, nodes []*node) ([]*want, error) {
 
 // nameInUse reports whether a name belongs to a file other than these.
 func nameInUse(at slot, ours []*node) bool {
-	if slices.ContainsFunc(at.dir.named(at.name), func(n *node) bool { return n.shown }) {
+	if len(at.dir.shownAs(at.name)) > 0 {
 		return true
 	}
 	// Two long names can be clipped to one conflict name.

@@ -35,6 +35,11 @@ func ancestry(heads []dag.ID, parents func(dag.ID) []dag.ID) (order []dag.ID) {
 	return order
 }
 
+// placeAncestry is the ancestry of some heads of a placement register.
+func placeAncestry(kv *dag.Kv, heads []dag.ID) []dag.ID {
+	return ancestry(heads, func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set })
+}
+
 // An event is one op in a node's past.
 type event struct {
 	head    // of its content, unless it is a move
@@ -73,8 +78,7 @@ func (m *model) past(store *dag.Store, n *node) []event {
 			add(event{head: newHead(put), version: parseVersion(put.Value), node: n, over: kv.Overwrites(id)})
 		}
 	}
-	places := func(id dag.ID) []dag.ID { op, _ := kv.Op(id); return op.Set }
-	for _, id := range ancestry(n.places, places) {
+	for _, id := range placeAncestry(kv, n.places) {
 		op, _ := kv.Op(id)
 		if to := m.spot(store, kv, op.Value); op.Kind == dag.OpPlace && to.parent != nil {
 			add(event{head: head{id: id}, node: n, to: &to, over: op.Set})

@@ -25,26 +25,20 @@ type Side struct {
 }
 
 // Sides lists the versions of a text, content or name conflict. Other kinds have none.
-func (f *Folder) Sides(ctx context.Context, idOrPath string) ([]Side, error) {
-	answer := make(chan []Side, 1) // The mirror may still be at it when ctx ends.
-	err := f.await(ctx, func(m *mirror) (bool, error) {
+func (f *Folder) Sides(ctx context.Context, idOrPath string) (sides []Side, err error) {
+	err = f.await(ctx, func(m *mirror) (bool, error) {
 		c, err := m.findConflict(idOrPath)
 		if err == nil {
-			var sides []Side
 			sides, err = m.sides(c)
-			answer <- sides
 		}
 		return true, err
 	})
-	if err != nil {
-		return nil, err
-	}
-	return <-answer, nil
+	return sides, err
 }
 
 func (m *mirror) sides(c conflict) ([]Side, error) {
 	sides := []Side{}
-	nodes := slices.DeleteFunc(c.at.dir.named(c.at.name), func(n *node) bool { return !n.shown })
+	nodes := c.at.dir.shownAs(c.at.name)
 	if len(nodes) == 0 || c.kind != "text" && c.kind != "content" && c.kind != "name" {
 		return sides, nil
 	}
@@ -83,9 +77,8 @@ type Revision struct {
 }
 
 // Revision reads a version that Log lists for a path. That of a deletion or a move is the content before it.
-func (f *Folder) Revision(ctx context.Context, path, version string) (Revision, error) {
-	answer := make(chan Revision, 1) // The mirror may still be at it when ctx ends.
-	err := f.withSupply(ctx, true, func(m *mirror, s *supply) (err error) {
+func (f *Folder) Revision(ctx context.Context, path, version string) (r Revision, err error) {
+	err = f.withSupply(ctx, true, func(m *mirror, s *supply) (err error) {
 		var past []event
 		m.view(func(store *dag.Store) {
 			var nodes []*node
@@ -100,15 +93,10 @@ func (f *Folder) Revision(ctx context.Context, path, version string) (Revision, 
 		if len(past) == 0 {
 			return fmt.Errorf("%q is not a file: %w", path, ErrNoHistory)
 		}
-		if r := m.revision(s, past); !s.pending() {
-			answer <- r
-		}
+		r = m.revision(s, past)
 		return nil
 	})
-	if err != nil {
-		return Revision{}, err
-	}
-	return <-answer, nil
+	return r, err
 }
 
 // revision reads the last of a file's versions.

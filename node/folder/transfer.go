@@ -176,14 +176,7 @@ func (t *transfers) end(batch []*job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ended = append(t.ended, batch...)
-	t.ring()
-}
-
-func (t *transfers) ring() {
-	select {
-	case t.ready <- struct{}{}:
-	default:
-	}
+	ring(t.ready)
 }
 
 // take hands back jobs that have ended: a batch at most, so that the index is saved in between.
@@ -194,7 +187,7 @@ func (t *transfers) take() []*job {
 	ended := slices.Clone(t.ended[:n])
 	clear(t.ended[:n])
 	if t.ended, t.running = t.ended[n:], t.running-n; len(t.ended) > 0 {
-		t.ring()
+		ring(t.ready)
 	}
 	return ended
 }

@@ -44,13 +44,7 @@ func newWatcher(root string) *watcher {
 }
 
 func (w *watcher) collect(notify *fsnotify.Watcher) {
-	ring := func() {
-		select {
-		case w.ready <- struct{}{}:
-		default:
-		}
-	}
-	wake := time.AfterFunc(time.Hour, ring)
+	wake := time.AfterFunc(time.Hour, func() { ring(w.ready) })
 	defer wake.Stop()
 	var last time.Time
 	var burst int
@@ -74,7 +68,7 @@ func (w *watcher) collect(notify *fsnotify.Watcher) {
 			burst = 0
 		}
 		if last = time.Now(); burst < burstEvents && event.Has(fsnotify.Write) {
-			ring()
+			ring(w.ready)
 		}
 	}
 }

@@ -109,7 +109,7 @@ func (p *pass) settle(n *node) {
 		p.conclude(nodes, err)
 		return
 	}
-	if nodes = slices.DeleteFunc(dir.named(n.name), func(n *node) bool { return !n.shown }); len(nodes) == 1 && p.holdBack(n) {
+	if nodes = dir.shownAs(n.name); len(nodes) == 1 && p.holdBack(n) {
 		return
 	}
 	for _, namesake := range nodes {

@@ -176,7 +176,7 @@ func TestASpaceOfALaterFormatIsRefused(t *testing.T) {
 	w := newWorld(t)
 	a := w.member("a", wire.Writer)
 	w.ok(a.Close())
-	w.ok(a.disk.write(a.disk.record(summary, []byte(summary), summaryRecord{Format: Format + 1})))
+	w.ok(a.disk.write(a.disk.record(summary, []byte(summary), summaryRecord{Format: format + 1})))
 	if _, err := a.x.Open(Config{ID: w.id, Client: a.client, Data: a.data}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Fatalf("got %v, want advice to upgrade", err)
 	}

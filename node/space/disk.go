@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/fxamacker/cbor/v2"
 	ds "github.com/ipfs/go-datastore"
@@ -14,8 +13,8 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// Format is the version of the records that a space stores.
-const Format = 1
+// format is the version of the records that a space stores.
+const format = 1
 
 // A table is one kind of record, under /space/ID/TABLE/NAME.
 type table string
@@ -128,23 +127,47 @@ func names(t table, digest [32]byte, data []byte) bool {
 	return Sum(data) == digest
 }
 
+// keys lists a table.
+func (d disk) keys(t table) (keys []ds.Key, err error) {
+	var found []query.Entry
+	results, err := d.data.Query(context.Background(), query.Query{Prefix: d.prefix + string(t), KeysOnly: true})
+	if err == nil {
+		found, err = results.Rest()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list %s%s: %w", d.prefix, t, err)
+	}
+	for _, e := range found {
+		keys = append(keys, ds.RawKey(e.Key))
+	}
+	return keys, nil
+}
+
+// clear empties tables, one after the other.
+func (d disk) clear(tables ...table) error {
+	for _, t := range tables {
+		keys, err := d.keys(t)
+		deletions := make([]entry, len(keys))
+		for i, key := range keys {
+			deletions[i].key = key
+		}
+		if err = errors.Join(err, d.write(deletions...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // load returns a table's records, and counts those that cannot be read.
 func load[T any](d disk, t table) (records []T, damaged int, err error) {
-	results, err := d.data.Query(context.Background(), query.Query{Prefix: d.prefix + string(t), KeysOnly: true})
-	if err != nil {
-		return nil, 0, err
-	}
-	keys, err := results.Rest()
-	if err != nil {
-		return nil, 0, fmt.Errorf("list %s: %w", strings.TrimSuffix(d.prefix, "/"), err)
-	}
-	for _, k := range keys {
+	keys, err := d.keys(t)
+	for _, key := range keys {
 		var record T
-		if b, err := d.data.Get(context.Background(), ds.RawKey(k.Key)); err != nil || cbor.Unmarshal(b, &record) != nil {
+		if b, err := d.data.Get(context.Background(), key); err != nil || cbor.Unmarshal(b, &record) != nil {
 			damaged++
 			continue
 		}
 		records = append(records, record)
 	}
-	return records, damaged, nil
+	return records, damaged, err
 }

@@ -25,8 +25,8 @@ func (s *Space) load() error {
 		return err
 	}
 	for _, r := range summaries {
-		if r.Format > Format {
-			return fmt.Errorf("it is stored in format %d and this program reads format %d: upgrade copse", r.Format, Format)
+		if r.Format > format {
+			return fmt.Errorf("it is stored in format %d and this program reads format %d: upgrade copse", r.Format, format)
 		}
 		s.roster.generation = r.Generation
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	ds "github.com/ipfs/go-datastore"
-	"github.com/ipfs/go-datastore/query"
 
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -87,23 +86,4 @@ func (s *Space) Export() ([]wire.ImportedFeed, error) {
 // pinned less than this device held, so it starts again from what that one certifies.
 func Discard(data ds.Batching, id wire.SpaceID) error {
 	return newDisk(data, id).clear(drafts, feeds, headers, contacts, summary, binding)
-}
-
-// clear empties tables, one after the other.
-func (d disk) clear(tables ...table) error {
-	for _, t := range tables {
-		results, err := d.data.Query(context.Background(), query.Query{Prefix: d.prefix + string(t), KeysOnly: true})
-		if err != nil {
-			return err
-		}
-		found, err := results.Rest()
-		deletions := make([]entry, len(found))
-		for i, r := range found {
-			deletions[i].key = ds.RawKey(r.Key)
-		}
-		if err = errors.Join(err, d.write(deletions...)); err != nil {
-			return err
-		}
-	}
-	return nil
 }

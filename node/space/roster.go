@@ -180,7 +180,7 @@ func (s *Space) remember() error {
 			saved, entries = append(saved, c), append(entries, s.disk.record(contacts, device[:], c.contactRecord))
 		}
 	}
-	record := summaryRecord{Format, s.roster.generation}
+	record := summaryRecord{format, s.roster.generation}
 	s.mu.Unlock()
 	if saved == nil {
 		return nil
