@@ -3,15 +3,16 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/copse-p2p/copse/internal/rig"
-	"github.com/copse-p2p/copse/node/api"
 )
 
 // commandsGroup times what a user does, by command and by the page's calls, in each scene.
@@ -71,18 +72,25 @@ func (v *visit) ask(ctx context.Context) {
 	v.repeat("network audit", v.ana.does(ctx, "network", "audit"))
 }
 
-// browse times the calls that fill the page.
+// browse times the calls that fill the page, as a browser makes them.
 func (v *visit) browse(ctx context.Context) {
-	in := api.In{Dir: v.ben.folder}
-	tree := api.TreeRequest{In: in}
-	tree.Open, tree.Count = []string{bulkName}, 100
-	v.once("page: files, at first", calls(ctx, v.ben, api.Tree, tree))
-	v.repeat("page: files", calls(ctx, v.ben, api.Tree, tree))
-	v.repeat("page: conflicts", calls(ctx, v.ben, api.Flagged, in))
-	v.repeat("page: committee", calls(ctx, v.ben, api.Survey, in))
-	log := v.log(ctx, noteName)
-	if v.err == nil {
-		v.repeat("page: a past version", calls(ctx, v.ben, api.Diff, api.DiffRequest{Path: v.ben.path(noteName), Version: log[len(log)/2].Version}))
+	var link struct{ URL string }
+	var door struct{ Key string }
+	v.do(func() error { return v.ben.JSON(ctx, &link, "web", "--no-open") })
+	origin, pass, _ := strings.Cut(link.URL, "/#pass=")
+	v.do(func() error { return post(ctx, origin+"/v1/enter", pass, "{}", &door) })
+	call := func(name, format, path string) func() error {
+		quoted, _ := json.Marshal(path)
+		body := fmt.Sprintf(format, quoted)
+		return func() error { return post(ctx, origin+"/v1/"+name, door.Key, body, new(struct{})) }
+	}
+	files := call("tree", `{"dir": %s, "count": 100, "open": ["`+bulkName+`"]}`, v.ben.folder)
+	v.once("page: files, at first", files)
+	v.repeat("page: files", files)
+	v.repeat("page: conflicts", call("flagged", `{"dir": %s}`, v.ben.folder))
+	v.repeat("page: committee", call("survey", `{"dir": %s}`, v.ben.folder))
+	if log := v.log(ctx, noteName); v.err == nil {
+		v.repeat("page: a past version", call("diff", `{"path": %s, "version": "`+log[len(log)/2].Version+`"}`, v.ben.path(noteName)))
 	}
 }
 
@@ -225,13 +233,19 @@ func (d copseDevice) change(name string, edit func([]byte) []byte) error {
 	return os.WriteFile(d.path(name), edit(text), 0o644)
 }
 
-// calls makes one of the page's calls, over the daemon's socket.
-func calls[Request, Result any](ctx context.Context, d copseDevice, call api.Call[Request, Result], request Request) func() error {
-	return func() error {
-		client, err := api.Dial(ctx, d.Home)
-		if err == nil {
-			_, err = call.Do(ctx, client, request)
-		}
+func post[Result any](ctx context.Context, url, bearer, body string, result *Result) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	if err != nil {
 		return err
 	}
+	request.Header.Set("Authorization", "Bearer "+bearer)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", url, response.Status)
+	}
+	return json.NewDecoder(response.Body).Decode(result)
 }
