@@ -45,5 +45,5 @@
 // An application can bring its own libp2p host in [Config], and test against
 // package [github.com/copse-p2p/copse/node/nodetest]. The packages client, clock,
 // folder, replica, space and store are this one's parts. An application needs none,
-// and they may change in any release.
+// and but for the types that are named here they may change in any release.
 package node

@@ -24,7 +24,10 @@ type Event struct {
 }
 
 // A Moment is a point in a path's history: a Version from its log, or else a Time.
-type Moment = folder.Moment
+type Moment struct {
+	Version string
+	Time    time.Time
+}
 
 // Log lists, newest first, what has happened at or below a path that is relative
 // to the folder, through renames and deletions. With deleted, it lists only what is deleted now.
@@ -48,7 +51,7 @@ func (f *Folder) Restore(ctx context.Context, path string, when Moment) (int, er
 	if err != nil {
 		return 0, err
 	}
-	return files.Restore(ctx, path, when)
+	return files.Restore(ctx, path, folder.Moment(when))
 }
 
 // Locate finds the folder that holds a path, and that path relative to it. The

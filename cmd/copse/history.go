@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/copse-p2p/copse/node/api"
@@ -72,7 +73,7 @@ files made since stay. The version of a deletion stands for the moment before it
 				if result.Restored == 0 {
 					fmt.Fprintln(w, "It is as it was then already.")
 				} else {
-					fmt.Fprintf(w, "Restored %d.\n", result.Restored)
+					fmt.Fprintf(w, "Restored %s.\n", english.Plural(result.Restored, "path", ""))
 				}
 			})
 		}),

@@ -142,7 +142,7 @@ func (s *site) await(host, script string) {
 
 // TestOperatingManual takes its commands from docs/operating.md.
 func TestOperatingManual(t *testing.T) {
-	manual, _, _ := strings.Cut(operating(t), "## How this page is tested")
+	manual := operating(t)
 	s := newSite(t, "ana", "ben", "one", "two", "three", "four", "five")
 	for _, device := range []string{"ana", "ben"} {
 		s.must(device, "install copse /usr/local/bin; mkdir ~/notes; copse run </dev/null >/var/log/copse 2>&1 &")
