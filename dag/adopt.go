@@ -15,7 +15,7 @@ func (s *Store) adoptAll(p *pack) (left []addressed) {
 		sec := &p.sections[i]
 		o := s.open(sec.name)
 		left[i] = addressed{sec, o}
-		if o.unshelve(); o.arrival == 0 && o.newest() == 0 && !sec.hasExternals() {
+		if o.unshelve(); o.arrival == 0 && o.newest == 0 && !sec.hasExternals {
 			offered = append(offered, &left[i])
 		}
 		s.arrivalAt(o)
@@ -42,8 +42,8 @@ func (s *Store) adoptAll(p *pack) (left []addressed) {
 // two Inserts are siblings, and nothing is moved or marked. For any other, adopt
 // changes nothing and returns false.
 func (o *object) adopt(sec *section, w *worker) bool {
-	removed := w.removed.reset(int(sec.newest()) + 1)
-	if !sec.survey(removed, w.speller) || o.seq != nil && !w.arrange(sec, &o.seq.order) {
+	removed := w.removed.reset(int(sec.newest) + 1)
+	if !sec.survey(removed, &w.speller) || o.seq != nil && !w.arrange(sec, &o.seq.order) {
 		return false
 	}
 	if o.log = sec.log; o.seq != nil {
@@ -64,7 +64,7 @@ func (o *object) adopt(sec *section, w *worker) bool {
 				o.seq.noteValue(o.values[r.value])
 			}
 		case formPut:
-			o.put(r, w.speller)
+			o.put(r, &w.speller)
 		case formPlace:
 			o.place(r)
 		}
@@ -162,7 +162,7 @@ func (a *arranger) arrange(sec *section, into *order) bool {
 
 // indexChildren records which run hangs from each point, unless two share one.
 func (a *arranger) indexChildren(sec *section) (inserts int, ok bool) {
-	a.anchored.reset(pointOf(sec.newest()+1, Before))
+	a.anchored.reset(pointOf(sec.newest+1, Before))
 	for i := range sec.runs {
 		if r := &sec.runs[i]; r.form.inserts() && !a.anchored.set(pointOf(r.anchor, r.side)) {
 			return 0, false

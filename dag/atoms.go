@@ -1,7 +1,7 @@
 package dag
 
 import (
-	"iter"
+	"slices"
 )
 
 // An atom is an Insert or a Put, in one of the objects that hold it.
@@ -53,82 +53,41 @@ func (s *Store) indexMany() {
 	ops := 0
 	for _, o := range s.unindexed {
 		if o.seq == nil || o.seq.hasLinks {
-			objects, ops = append(objects, o), ops+int(o.newest()-o.indexed)
+			objects, ops = append(objects, o), ops+int(o.newest-o.indexed)
 		}
 	}
 	found := make([][]sighting, len(objects))
 	s.spread(len(objects), ops, func(w *worker, i int) {
-		start := len(w.sightings)
-		for x := range objects[i].sightings(w.speller) {
-			if len(w.sightings) == cap(w.sightings) {
-				// A new block, so that those of earlier objects are not copied.
-				w.sightings, start = append(make([]sighting, 0, 2*len(w.sightings[start:])+min(ops, opsPerWorker)), w.sightings[start:]...), 0
-			}
-			w.sightings = append(w.sightings, x)
-		}
-		found[i] = w.sightings[start:]
+		found[i] = slices.Clone(w.sight(objects[i]))
 	})
-	atoms, links := 0, 0
-	for i, sightings := range found {
-		if atoms += len(sightings); objects[i].seq != nil {
-			links += min(len(sightings), len(objects[i].values))
-		}
+	s.enter(found...)
+	s.sightings = release(s.sightings)
+}
+
+// enter adds atoms to the index.
+func (s *Store) enter(found ...[]sighting) {
+	atoms := 0
+	for _, sightings := range found {
+		atoms += len(sightings)
 	}
 	s.homes.reserve(atoms)
-	s.linkCells = grow(s.linkCells, links)
-	// Links come last, since one may make a site at an atom that was sighted without it.
+	links := 0
 	for _, sightings := range found {
 		for i := range sightings {
 			s.homes.warm(sightings[i].hash)
 		}
 		for i := range sightings {
 			x := &sightings[i]
-			x.isLink = s.enterAtom(x) && x.isLink
-		}
-	}
-	for _, sightings := range found {
-		for i := range sightings {
-			s.enterLink(&sightings[i])
-		}
-	}
-}
-
-// A sighting is an atom that is to be indexed, with the sites that it concerns if they exist.
-type sighting struct {
-	atom
-	hash         tableHash
-	isLink       bool
-	born, linked *site
-}
-
-// sightings yields the atoms that are not indexed, and takes them to be so. It writes only to the object.
-func (o *object) sightings(by *speller) iter.Seq[sighting] {
-	return func(yield func(sighting) bool) {
-		fresh := span{o.indexed + 1, o.newest() + 1}
-		o.deriveAtoms(by)
-		o.indexed = o.newest()
-		for r, slots := range o.runsIn(fresh) {
-			for at := slots.first; at < slots.end && r.isAtom(); at++ {
-				id := o.names.at(at)
-				x := sighting{atom: atom{o.number, at}, hash: hashOf(id)}
-				x.born = o.store.hashedSite(x.hash, id)
-				if origin, ok := o.linkAt(r); ok {
-					x.isLink, x.linked = true, o.store.site(&origin)
-				}
-				if !yield(x) {
-					return
-				}
+			if x.isLink = s.enterAtom(x) && x.isLink; x.isLink {
+				links++
 			}
 		}
 	}
-}
-
-// deriveAtoms hashes up to the newest atom that is not indexed.
-func (o *object) deriveAtoms(by *speller) {
-	for i := len(o.runs) - 1; i >= 0 && o.runs[i].end-1 > max(o.indexed, slot(len(o.ids))); i-- {
-		if o.runs[i].isAtom() {
-			o.derive(by, o.runs[i].end-1)
-			return
+	// Links come last, since one may make a site at an atom that was sighted without it.
+	s.linkCells = grow(s.linkCells, links)
+	for _, sightings := range found {
+		for i := range sightings {
+			s.enterLink(&sightings[i])
 		}
 	}
 }
@@ -148,14 +107,11 @@ func (s *Store) indexOrDefer(o *object) {
 func (r *run) isAtom() bool { return r.form.inserts() || r.form == formPut }
 
 func (s *Store) indexAtoms(o *object) {
-	if o.indexed == o.newest() {
+	if o.indexed == o.newest {
 		return
 	}
-	for x := range o.sightings(&s.speller) {
-		if s.enterAtom(&x) {
-			s.enterLink(&x)
-		}
-	}
+	s.enter(s.sight(o))
+	s.sightings = release(s.sightings)
 }
 
 // enterAtom reports whether x is now its atom's home.
@@ -177,7 +133,7 @@ func (s *Store) enterAtom(x *sighting) bool {
 		t.birth = x.atom
 		s.unsettle(t)
 		s.arrived(t, x.atom)
-		if t.seq != nil && t.seq.indexed < t.seq.newest() {
+		if t.seq != nil && t.seq.indexed < t.seq.newest {
 			t.seq.enqueue(&s.unindexed, inUnindexed)
 		}
 	}
@@ -247,20 +203,17 @@ func (s *Store) isLive(a atom) bool {
 
 // atomFor returns the atom that has this id, if it is live and can hold the
 // objects at t.
-func (s *Store) atomFor(t *site, id *ID) (atom, bool) {
+func (s *Store) atomFor(t *site, id *ID) atom {
 	a := s.home(id)
-	if a == noAtom {
-		return noAtom, false
-	}
-	if a != t.birth {
+	if a != noAtom && a != t.birth {
 		if origin, isLink := s.linkOf(a); !isLink || origin != t.origin {
-			return noAtom, false
+			return noAtom
 		}
 	}
 	if !s.isLive(a) {
-		return noAtom, false
+		return noAtom
 	}
-	return a, true
+	return a
 }
 
 func (s *Store) home(id *ID) atom {

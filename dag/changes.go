@@ -58,7 +58,7 @@ func (s *Store) arrivalAt(o *object) *arrival {
 		if o.localFrom != 0 {
 			o.extra().local, o.localFrom = o.untaken(), 0
 		}
-		a := arrival{object: o, before: o.newest()}
+		a := arrival{object: o, before: o.newest}
 		if o.seq != nil {
 			a.length = o.seq.len()
 		}
@@ -91,7 +91,7 @@ func (s *Store) report(edits []Edit) Changes {
 		a.settleMoves()
 		a.arrival = 0
 		a.shelveLater()
-		fresh := span{a.before + 1, a.newest() + 1}
+		fresh := span{a.before + 1, a.newest + 1}
 		if fresh.len()+len(a.local)+len(a.learnt) == 0 {
 			continue
 		}

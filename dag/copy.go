@@ -31,7 +31,7 @@ func (s *Store) WithoutLocal() (*Store, bool) {
 func (o *object) Fork(tips []ID) (*Store, error) {
 	o.use()
 	sel, next := selection{object: o}, slot(1)
-	for _, later := range append(o.since(o.findAll(tips)), only(o.newest()+1)) {
+	for _, later := range append(o.since(o.findAll(tips)), only(o.newest+1)) {
 		if next < later.first {
 			sel.slots = append(sel.slots, span{next, later.first})
 		}
@@ -43,7 +43,7 @@ func (o *object) Fork(tips []ID) (*Store, error) {
 	}
 	copied := fork.lookup(o.Object())
 	copied.unshelve()
-	copied.ids = grow(copied.ids[:0], int(copied.newest()))
+	copied.ids = grow(copied.ids[:0], int(copied.newest))
 	for _, sp := range sel.slots {
 		o.id(sp.end - 1)
 		copied.ids = append(copied.ids, o.ids[sp.first-1:sp.end-1]...)

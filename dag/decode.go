@@ -23,9 +23,9 @@ type section struct {
 	name  Object
 	text  []rune
 	chars int // how many its runs take
-}
 
-func (sec *section) hasExternals() bool { return len(sec.runs) > 0 && sec.runs[0].form == formExternal }
+	hasExternals bool
+}
 
 // footprint is about the most memory that the pack can hold while it is parked.
 func (p *pack) footprint() int {
@@ -113,7 +113,7 @@ func (d *decoder) readBulk() {
 		values += int(valuesOf[flags&headForm])
 	}
 	externals := min(named, smallObject)
-	d.sections = make([]section, 0, min(named, d.allowance/sectionWeight))
+	d.sections = make([]section, 0, min(named, d.columns[colShape].left()/3, d.allowance/sectionWeight))
 	d.log.runs = withRoom[run](len(heads) + externals)[:0]
 	d.refs = withRoom[span](d.columns[colWidth].left())[:0]
 	d.values = make([]Value, 0, values+externals)
@@ -170,9 +170,10 @@ func (d *decoder) section() {
 		d.log.runs = append(d.log.runs, run{})
 		d.run(&d.log.runs[len(d.log.runs)-1], flags)
 	}
-	sec.log, sec.chars = d.log, d.chars
+	d.newest = d.next - 1
+	sec.log, sec.chars, sec.hasExternals = d.log, d.chars, externals > 0
 	if shape.left() > 0 {
-		sec.log = log{cut(&d.log.runs), cut(&d.refs), cut(&d.values)}
+		sec.log = log{cut(&d.log.runs), cut(&d.refs), cut(&d.values), d.newest}
 	}
 	d.sections, d.pack.runs = append(d.sections, sec), d.pack.runs+len(sec.runs)
 }

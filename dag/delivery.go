@@ -81,7 +81,7 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 	var waiting []*delivery
 	var scratch op
 	for _, sec := range s.adoptAll(p) {
-		d := delivery{addressed: sec, slots: make([]slot, sec.newest()+1)}
+		d := delivery{addressed: sec, slots: make([]slot, sec.newest+1)}
 		if d.deliver(&scratch); len(d.absent) > 0 && len(d.blocked) > 0 {
 			waiting = append(waiting, new(d))
 		}
@@ -93,7 +93,7 @@ func (s *Store) Apply(data []byte) (Changes, error) {
 	return s.report(nil), err
 }
 
-func (o *object) size() int { return max(int(o.newest()), len(o.refs), len(o.values)) }
+func (o *object) size() int { return max(int(o.newest), len(o.refs), len(o.values)) }
 
 // Parked returns how many ops wait for refs.
 func (s *Store) Parked() int { return s.parked }
@@ -180,7 +180,7 @@ func (d *delivery) translate(r *run, p *op) bool {
 	var pinned, named bool
 	p.pins, pinned = d.translateSpans(p.pins[:0], sent.pins)
 	p.set, named = d.translateSpans(p.set[:0], sent.set)
-	if previous := d.slots[r.first-1]; p.follows && previous != d.to.newest() {
+	if previous := d.slots[r.first-1]; p.follows && previous != d.to.newest {
 		p.follows, p.pins, pinned = false, append(p.pins, only(previous)), pinned && previous != unknown
 	}
 	return pinned && named && p.anchor != unknown && p.other != unknown
@@ -249,7 +249,7 @@ func (d *delivery) park() {
 	}
 	x := d.to.extra()
 	if x.waiting == nil {
-		x.waiting = &waitingRoom{waiters: make(map[ID][]waiter), checked: d.to.newest()}
+		x.waiting = &waitingRoom{waiters: make(map[ID][]waiter), checked: d.to.newest}
 	}
 	for _, i := range d.absent {
 		id := d.externalID(&d.runs[i])
@@ -271,7 +271,7 @@ func (o *object) wake() {
 	}
 	room := o.rare.waiting
 	var scratch op
-	for len(room.ready) > 0 || room.checked < o.newest() && len(room.waiters) > 0 {
+	for len(room.ready) > 0 || room.checked < o.newest && len(room.waiters) > 0 {
 		if n := len(room.ready) - 1; n >= 0 {
 			w := room.ready[n]
 			room.ready = room.ready[:n]

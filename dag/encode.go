@@ -110,7 +110,7 @@ func (e *encoder) section(sel selection) {
 // each lies in one run and is cut wherever a ref ends: no op then waits for more
 // than its own refs.
 func (sel selection) externals() (externals []span, runs int) {
-	if len(sel.slots) == 1 && sel.slots[0] == (span{1, sel.newest() + 1}) {
+	if len(sel.slots) == 1 && sel.slots[0] == (span{1, sel.newest + 1}) {
 		return nil, len(sel.runs)
 	}
 	refs, ends := make([]span, 0, smallObject), make([]slot, 0, smallObject)

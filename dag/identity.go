@@ -52,7 +52,7 @@ func (o *object) find(id *ID) (slot, bool) {
 		return 0, true
 	}
 	// Most refs name a recent op, and most objects are small.
-	newest := o.newest()
+	newest := o.newest
 	o.id(newest)
 	for s := newest; s > max(0, newest-smallObject); s-- {
 		if o.ids[s-1] == *id {
@@ -101,7 +101,7 @@ func (o *object) findAll(ids []ID) (slots []span) {
 func (o *object) held(p *op, char rune) (slot, bool) {
 	// Nothing in the log refers to its newest op, so an op that does is new. That
 	// is what lets a history without forks load unhashed.
-	newest := o.newest()
+	newest := o.newest
 	if newest == 0 || p.refersTo(newest, newest+1) {
 		return 0, false
 	}

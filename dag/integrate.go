@@ -74,7 +74,7 @@ func (o *object) applyText(p *op, text []rune, slots []slot) {
 		s, ok := o.held(p, text[0])
 		if !ok {
 			o.seq.text = append(grow(o.seq.text, len(text)), text...)
-			first := o.newest() + 1
+			first := o.newest + 1
 			o.appendText(p, o.seq.node(p.anchor), len(text))
 			for i := range slots {
 				slots[i] = first + slot(i)
@@ -91,7 +91,7 @@ func (o *object) applyText(p *op, text []rune, slots []slot) {
 // appendText makes a new run of the last n characters of the Seq's text. It starts
 // with p, whose anchor is at c, and ends at the node that it returns.
 func (o *object) appendText(p *op, c cursor, n int) cursor {
-	newest := o.newest()
+	newest := o.newest
 	if p.anchor == newest && p.side == After && len(p.pins) == 0 && o.runAt(newest).form == formText {
 		return o.extendText(c, n)
 	}
@@ -104,6 +104,7 @@ func (o *object) appendText(p *op, c cursor, n int) cursor {
 func (o *object) extendText(c cursor, n int) cursor {
 	o.runs[len(o.runs)-1].end += slot(n)
 	o.tips.last += slot(n)
+	o.newest += slot(n)
 	return o.seq.extend(c, n)
 }
 

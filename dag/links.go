@@ -40,7 +40,7 @@ func (s *Store) firstLink(t *site) atom {
 	}
 	for ranked != nil && ranked.Len() > 0 {
 		first, _ := ranked.Min()
-		if home, _ := s.atomFor(t, s.atomID(first.atom)); home == first.atom && s.shown(home) == first {
+		if home := s.atomFor(t, s.atomID(first.atom)); home == first.atom && s.shown(home) == first {
 			return home
 		}
 		ranked.DeleteMin()

@@ -155,18 +155,14 @@ type log struct {
 	runs   []run
 	refs   []span
 	values []Value
-}
-
-// newest returns the highest slot.
-func (l *log) newest() slot {
-	if len(l.runs) == 0 {
-		return 0
-	}
-	return l.runs[len(l.runs)-1].end - 1
+	newest slot // the highest, or 0
 }
 
 // runIndex finds the run that holds s, which must be among them.
 func runIndex(runs []run, s slot) int {
+	if int(s) <= len(runs) && runs[s-1].first == s {
+		return int(s) - 1 // as it always is in a log without text
+	}
 	lo, hi := 0, len(runs)-1
 	if runs[hi].first <= s {
 		return hi
@@ -240,7 +236,7 @@ func (l *log) push(p *op, slots span) *run {
 		r.value = int32(len(l.values))
 		l.values = append(grow(l.values, 1), p.value)
 	}
-	l.runs = append(grow(l.runs, 1), r)
+	l.runs, l.newest = append(grow(l.runs, 1), r), slots.end-1
 	return &l.runs[len(l.runs)-1]
 }
 

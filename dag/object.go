@@ -130,7 +130,7 @@ func (o *object) apply(p *op) (s slot, isNew bool) {
 
 // record appends p to the log as a run of n ops, but does not carry it out.
 func (o *object) record(p *op, n int) *run {
-	slots := span{o.newest() + 1, o.newest() + 1 + slot(n)}
+	slots := span{o.newest + 1, o.newest + 1 + slot(n)}
 	o.frontierOf(p.form).advance(p, slots)
 	return o.push(p, slots)
 }
@@ -163,10 +163,10 @@ func (o *object) learn(s slot, key, value Value) {
 func (o *object) pin(p *op) {
 	switch f := o.frontierOf(p.form); {
 	case o.store.unpinned:
-	case f.older == nil && f.last == o.newest():
+	case f.older == nil && f.last == o.newest:
 		p.follows = f.last != 0
 	default:
-		p.pin(f.appendTo(nil), o.newest()+1)
+		p.pin(f.appendTo(nil), o.newest+1)
 	}
 }
 
@@ -199,7 +199,7 @@ func (o *object) untaken() (slots []span) {
 		slots = o.rare.local
 	}
 	if o.localFrom != 0 {
-		slots = appendSpan(slots, span{o.localFrom, o.newest() + 1})
+		slots = appendSpan(slots, span{o.localFrom, o.newest + 1})
 	}
 	return slots
 }

@@ -150,7 +150,7 @@ func TestPackSinceHoldsOnlyWhatIsLacking(t *testing.T) {
 		if pack := ahead.PackSince(behind.Tips()); pack != nil {
 			carried = opsIn(pack)
 		}
-		if lacking := int(ahead.newest() - behind.newest()); carried != lacking {
+		if lacking := int(ahead.newest - behind.newest); carried != lacking {
 			w.t.Fatalf("the pack has %d ops, where %d are lacking", carried, lacking)
 		}
 	})
@@ -178,7 +178,7 @@ func TestForkHoldsWhatLiesBeneathItsTips(t *testing.T) {
 			behind := w.replicas[1].lookup(name)
 			fork := must(w.replicas[0].lookup(name).Fork(behind.Tips()))
 			w.check(&replica{fork, w.opsOf(behind.whole())})
-			if got := w.opsOf(fork.lookup(name).whole()); len(fork.objects) != 2 || len(got[name]) != int(behind.whole().newest()) {
+			if got := w.opsOf(fork.lookup(name).whole()); len(fork.objects) != 2 || len(got[name]) != int(behind.whole().newest) {
 				w.t.Fatalf("the fork has %d ops, in %d objects", len(got[name]), len(fork.objects)-1)
 			}
 		}
@@ -215,7 +215,7 @@ func TestTakeLocalHoldsEachLocalOpOnce(t *testing.T) {
 			mustApply(w.t, fresh, pack)
 			mustApply(w.t, stores[0], pack)
 		}
-		if held := int(fresh.Seq(rootOrigin).newest()); carried != held {
+		if held := int(fresh.Seq(rootOrigin).newest); carried != held {
 			w.t.Fatalf("the packs carry %d ops, of %d", carried, held)
 		}
 		sameOps(w.t, stores[0], fresh)

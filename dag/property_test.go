@@ -38,7 +38,7 @@ func (w *world) anyOps(o *object, f form, n int) (ids []ID) {
 
 func (w *world) anyID(o *object) ID {
 	o.unshelve()
-	return *o.id(slot(w.IntN(int(o.newest()) + 1)))
+	return *o.id(slot(w.IntN(int(o.newest) + 1)))
 }
 
 // Gestures. Each edits through the API, except those that forge ops.

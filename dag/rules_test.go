@@ -76,7 +76,7 @@ func TestOpOnUnknownKindAsksForAnUpgrade(t *testing.T) {
 	s, later := NewStore(), Op{Kind: 9, Refs: []ID{rootOrigin}}
 	for _, op := range []Op{later, {Kind: OpInsert, Anchor: Anchor{later.ID(), After}}, {Kind: OpRemove, Set: []ID{later.ID()}}, {Kind: OpPut, Set: []ID{later.ID()}}} {
 		waits := op.Kind <= OpRemove
-		if got := mustApply(t, s, must(op.Pack(seqAt(rootOrigin)))).NeedsUpgrade; got != waits || s.Seq(rootOrigin).newest() != 1 {
+		if got := mustApply(t, s, must(op.Pack(seqAt(rootOrigin)))).NeedsUpgrade; got != waits || s.Seq(rootOrigin).newest != 1 {
 			t.Errorf("%v: NeedsUpgrade is %v", op.Kind, got)
 		}
 	}
@@ -167,7 +167,7 @@ func TestPositionsOutOfRangePanicAndChangeNothing(t *testing.T) {
 	} {
 		func() {
 			defer func() {
-				if _, ok := recover().(rangeError); !ok || seq.Text() != "ab" || seq.newest() != 2 {
+				if _, ok := recover().(rangeError); !ok || seq.Text() != "ab" || seq.newest != 2 {
 					t.Errorf("call %d gave no range error, or left %q", i, seq.Text())
 				}
 			}()

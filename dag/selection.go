@@ -13,7 +13,7 @@ type selection struct {
 
 func (o *object) whole() selection {
 	o.use()
-	return o.upTo(o.newest())
+	return o.upTo(o.newest)
 }
 
 func (o *object) upTo(last slot) selection {

@@ -32,7 +32,7 @@ func (s *Seq) Insert(pos int, v Value) ID { return *s.id(s.insert(pos, v)) }
 func (s *Seq) insert(pos int, v Value) slot {
 	if char, ok := v.payload(tagChar); ok {
 		s.InsertText(pos, char)
-		return s.newest()
+		return s.newest
 	}
 	s.beforeSplice()
 	c, side := s.anchorAt(pos)
@@ -50,7 +50,7 @@ func (s *Seq) insert(pos int, v Value) slot {
 func (s *Seq) InsertText(pos int, text string) {
 	s.checkRange(pos, pos)
 	s.beforeSplice()
-	q, newest := s.seq, s.newest()
+	q, newest := s.seq, s.newest
 	if cap(q.text)-len(q.text) < len(text) {
 		q.text = grow(q.text, len(text))
 	}

@@ -85,7 +85,7 @@ func (s *Store) decide(o *object) (atom, Reason) {
 	if id == tombstoneID {
 		return noAtom, Deleted
 	}
-	if a, ok := s.atomFor(t, &id); ok {
+	if a := s.atomFor(t, &id); a != noAtom {
 		return a, ByHead
 	}
 	return noAtom, DeadAtom
@@ -112,7 +112,7 @@ func (s *Store) freeze(o *object) (at atom, why Reason) {
 		next, skipped := known.to[e]
 		if !skipped {
 			id := o.placedAt(g.entries[e].slot)
-			if at, _ = s.atomFor(t, &id); at != noAtom || id == tombstoneID && g.overwrites(e)[0] == rootEntry && t.birth == noAtom {
+			if at = s.atomFor(t, &id); at != noAtom || id == tombstoneID && g.overwrites(e)[0] == rootEntry && t.birth == noAtom {
 				break
 			}
 			next, known.atoms[id] = g.below(e), true

@@ -148,7 +148,7 @@ func (p *pack) unshare() {
 		if shelved(*sec) {
 			continue
 		}
-		sec.log = log{slices.Clone(sec.runs), slices.Clone(sec.refs), slices.Clone(sec.values)}
+		sec.runs, sec.refs, sec.values = slices.Clone(sec.runs), slices.Clone(sec.refs), slices.Clone(sec.values)
 		var all strings.Builder
 		all.Grow(sec.valueBytes())
 		for j, v := range sec.values {

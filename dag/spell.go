@@ -93,6 +93,9 @@ func (s *speller) same(a, b Value) bool {
 // spell returns the bytes of p, which is to stand at slot at and insert char if it
 // is text. They are valid until the next call.
 func (s *speller) spell(n *names, p *op, at slot, char rune) []byte {
+	if len(p.pins) == 0 && p.follows && (p.form.inserts() || p.form == formPlace && len(p.set) == 1 && p.set[0].len() == 1) {
+		return s.spellCommon(n, p, at, char)
+	}
 	refs, members := s.sortedRefs(n, p, at)
 	index := func(of slot) (i uint64) {
 		for refs[i].slot != of {
@@ -139,6 +142,35 @@ func (s *speller) spell(n *names, p *op, at slot, char rune) []byte {
 	}
 	s.body, s.out = body, append(binary.AppendUvarint(out, uint64(len(body))), body...)
 	return s.out
+}
+
+// spellCommon is spell for most ops: an Insert or a Place that names one op, and pins only the one before it.
+func (s *speller) spellCommon(n *names, p *op, at slot, char rune) []byte {
+	kind, named := OpInsert, p.anchor
+	if p.form == formPlace {
+		kind, named = OpPlace, p.set[0].first
+	}
+	refs, index := [2]*ID{n.at(named), n.at(at - 1)}, byte(0)
+	if compareIDs(refs[0], refs[1]) > 0 {
+		index = 1
+	}
+	out := append(append(s.out[:0], byte(kind), 1), refs[index][:]...)
+	if named != at-1 {
+		out = append(out, refs[1-index][:]...)
+		out[1]++
+	}
+	const size = byte(len(ID{}))
+	switch p.form {
+	case formPlace:
+		out = append(s.appendValueID(append(out, size+2), p.value), 1, index)
+	case formInsert:
+		out = s.appendValueID(append(out, size+1, index<<1|byte(p.side)), p.value)
+	default:
+		id := s.charID(char)
+		out = append(append(out, size+1, index<<1|byte(p.side)), id[:]...)
+	}
+	s.out = out
+	return out
 }
 
 // sortedRefs returns p's refs, distinct and by ascending id, and counts those in its set.

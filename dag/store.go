@@ -10,7 +10,7 @@ type Store struct {
 	objects []*object // by number; the first is nil
 	sites   table[*site]
 	byID    map[ID]*object // filled by Walk, for the first len(byID) objects
-	speller speller
+	sighter
 	atomIndex
 	linkIndex
 	tree

@@ -11,9 +11,8 @@ const opsPerWorker = 4096
 
 // A worker has the buffers that one goroutine reuses from object to object.
 type worker struct {
-	*speller
+	*sighter
 	arranger
-	sightings []sighting
 }
 
 // spread calls work for each of n objects that have so many ops between them, on as many
@@ -33,8 +32,8 @@ func (s *Store) spread(n, ops int, work func(w *worker, i int)) {
 	}
 	var others sync.WaitGroup
 	for range min(ops/opsPerWorker, (n-1)/smallObject, runtime.GOMAXPROCS(0)-1) {
-		others.Go(func() { run(&worker{speller: new(speller)}) })
+		others.Go(func() { run(&worker{sighter: new(sighter)}) })
 	}
-	run(&worker{speller: &s.speller})
+	run(&worker{sighter: &s.sighter})
 	others.Wait()
 }
