@@ -8,8 +8,7 @@ import (
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
-// ErrNotIncluded means that a result is not among those that a statement names.
-var ErrNotIncluded = errors.New("the result is not one that its statement certifies")
+var errNotIncluded = errors.New("the result is not one that its statement certifies")
 
 // Results is the tree over one node's executed results.
 type Results struct {
@@ -54,12 +53,12 @@ func (r *Results) Certificate(i int, statement wire.ResultStatement, signatures 
 	}
 }
 
-// Includes returns [ErrNotIncluded] unless the certificate's statement names its result.
+// Includes fails unless the certificate's statement names its result.
 func Includes(c *wire.Certificate) error {
 	count, root := c.Statement.ResultCount, tlog.Hash(c.Statement.ResultsRoot)
 	if count > maxSize || c.Index >= count ||
 		tlog.CheckRecord(convert[tlog.Hash](c.Path), int64(count), root, int64(c.Index), tlog.RecordHash(c.Result)) != nil {
-		return ErrNotIncluded
+		return errNotIncluded
 	}
 	return nil
 }

@@ -5,7 +5,8 @@
 // refuses any other, so equal records have equal digests and a signature covers one meaning.
 //
 // In Go a record is a struct tagged toarray with a Kind method, registered under a name. A pointer
-// field is a nullable one. A nested struct is a plain array, with no kind of its own.
+// field is a nullable one. A nested struct is a plain array, with no kind of its own. The tag is on
+// a blank field, which comes first.
 package wire
 
 import (
@@ -38,25 +39,18 @@ func malformed(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrMalformed, fmt.Errorf(format, args...))
 }
 
-var encMode, decMode = func() (cbor.UserBufferEncMode, cbor.DecMode) {
+var encMode = func() cbor.UserBufferEncMode {
 	opts := cbor.CoreDetEncOptions()
 	opts.NilContainers = cbor.NilContainerAsEmpty // null then belongs to pointers alone
-	enc, encErr := opts.UserBufferEncMode()
-	dec, decErr := cbor.DecOptions{}.DecMode()
-	if err := errors.Join(encErr, decErr); err != nil {
+	mode, err := opts.UserBufferEncMode()
+	if err != nil {
 		panic(err)
 	}
-	return enc, dec
+	return mode
 }()
 
 // scratch holds buffers for a record's fields without its kind and version, as the library sees them.
 var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func borrow() *bytes.Buffer {
-	b := scratch.Get().(*bytes.Buffer)
-	b.Reset()
-	return b
-}
 
 func validate(r Record) error {
 	if v, ok := r.(validator); ok {
@@ -95,8 +89,9 @@ func marshal(r Record) ([]byte, error) {
 		addressable = reflect.New(addressable.Type())
 		addressable.Elem().Set(reflect.ValueOf(r))
 	}
-	body := borrow()
+	body := scratch.Get().(*bytes.Buffer)
 	defer scratch.Put(body)
+	body.Reset()
 	if err := encMode.MarshalToBuffer(addressable.Interface(), body); err != nil {
 		return nil, malformed("%v: %w", r.Kind(), err)
 	}
@@ -108,42 +103,6 @@ func marshal(r Record) ([]byte, error) {
 	b = appendHead(b, majorUint, uint64(r.Kind()))
 	b = appendHead(b, majorUint, Version)
 	return append(b, fields...), nil
-}
-
-// Decode parses b as the record T. The result shares no memory with b.
-func Decode[T Record](b []byte) (T, error) {
-	r := new(T)
-	if err := decode(b, any(r).(Record)); err != nil {
-		var zero T
-		return zero, err
-	}
-	return *r, nil
-}
-
-func decode(b []byte, into Record) error {
-	if err := checkProfile(b); err != nil {
-		return err
-	}
-	kind, arity, fields, err := readPrefix(b)
-	if err != nil {
-		return err
-	}
-	if kind != into.Kind() {
-		return malformed("found %v in place of %v", kind, into.Kind())
-	}
-	body := borrow()
-	defer scratch.Put(body)
-	body.Write(appendHead(body.AvailableBuffer(), majorArray, arity))
-	body.Write(fields)
-	if err := decMode.Unmarshal(body.Bytes(), into); err != nil {
-		return malformed("%v: %w", kind, err)
-	}
-	// The decoder forgives null for an integer and an array of the wrong length, so encode again and compare.
-	given := body.Len()
-	if encMode.MarshalToBuffer(into, body) != nil || !bytes.Equal(body.Bytes()[:given], body.Bytes()[given:]) {
-		return malformed("%v has a field of the wrong type or length", kind)
-	}
-	return validate(into)
 }
 
 // KindOf reads the kind of an encoded record, and checks nothing after its version.
@@ -178,39 +137,32 @@ const (
 	majorSimple = 7
 
 	simpleFalse = 20
+	simpleTrue  = 21
 	simpleNull  = 22
 )
 
-// checkProfile holds b to the limits and the types of the profile, before anything is allocated for it.
+// checkProfile holds what the library wrote to the limits and the types of the profile.
 func checkProfile(b []byte) error {
 	if len(b) > MaxRecordBytes {
-		return malformed("%d bytes is over the limit of %d", len(b), MaxRecordBytes)
+		return errTooLarge(b)
 	}
-	rest, err := skipItem(b, 0)
-	if err == nil && len(rest) > 0 {
-		return malformed("%d bytes follow its end", len(rest))
-	}
+	_, err := skipItem(b, 0)
 	return err
 }
 
+func errTooLarge(b []byte) error {
+	return malformed("%d bytes is over the limit of %d", len(b), MaxRecordBytes)
+}
+
 func skipItem(b []byte, depth int) ([]byte, error) {
-	major, n, rest, err := readHead(b)
+	major, n, rest, err := readItem(b)
 	switch {
 	case err != nil:
 		return nil, err
-	case major == majorUint, major == majorSimple && n >= simpleFalse && n <= simpleNull:
-		return rest, nil
-	case major == majorText && n > MaxTextBytes:
-		return nil, malformed("a text of %d bytes is over the limit of %d", n, MaxTextBytes)
 	case major == majorBytes, major == majorText:
-		if n > uint64(len(rest)) {
-			return nil, errTruncated
-		}
 		return rest[n:], nil
 	case major != majorArray:
-		return nil, malformed("CBOR item %#02x is outside the profile", b[0])
-	case n > MaxArrayItems:
-		return nil, malformed("an array of %d items is over the limit of %d", n, MaxArrayItems)
+		return rest, nil
 	case depth == MaxDepth:
 		return nil, malformed("arrays nest more than %d deep", MaxDepth)
 	}
@@ -218,6 +170,22 @@ func skipItem(b []byte, depth int) ([]byte, error) {
 		rest, err = skipItem(rest, depth+1)
 	}
 	return rest, err
+}
+
+// readItem is readHead for an item of the profile, whose n bytes or items rest has room for.
+func readItem(b []byte) (major byte, n uint64, rest []byte, err error) {
+	switch major, n, rest, err = readHead(b); {
+	case err != nil, major == majorUint, major == majorSimple && n >= simpleFalse && n <= simpleNull:
+	case major != majorBytes && major != majorText && major != majorArray:
+		err = malformed("CBOR item %#02x is outside the profile", b[0])
+	case major == majorText && n > MaxTextBytes:
+		err = malformed("a text of %d bytes is over the limit of %d", n, MaxTextBytes)
+	case major == majorArray && n > MaxArrayItems:
+		err = malformed("an array of %d items is over the limit of %d", n, MaxArrayItems)
+	case n > uint64(len(rest)):
+		err = errTruncated
+	}
+	return major, n, rest, err
 }
 
 var errTruncated = malformed("it is cut short")

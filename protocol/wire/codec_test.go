@@ -78,6 +78,7 @@ func TestOtherEncodingsAreRefused(t *testing.T) {
 		"version 2":          "860b02" + vote[6:],
 		"unknown kind":       "8619ffff" + vote[4:],
 		"null for a list":    "830f01f6",
+		"phase 256":          tail("01190100" + node),
 		"null for bytes":     "830f0181f6",
 		"invalid UTF-8":      "83130161ff",
 	} {
@@ -100,6 +101,24 @@ func TestProfileLimits(t *testing.T) {
 	} {
 		if at, past := checkProfile(c.build(c.limit)), checkProfile(c.build(c.limit+1)); at != nil || past == nil {
 			t.Errorf("%s: at the limit %v, past it %v", name, at, past)
+		}
+	}
+}
+
+func TestDecodeHoldsToTheLimits(t *testing.T) {
+	for name, c := range map[string]struct {
+		build func(n int) Record
+		limit int
+	}{
+		"items": {func(n int) Record { return Consistency{Path: make([]Digest, n)} }, MaxArrayItems},
+		"text":  {func(n int) Record { return Application{Name: strings.Repeat("a", n)} }, MaxTextBytes},
+		"size":  {func(n int) Record { return StatePage{Next: make([]byte, n-10)} }, MaxRecordBytes},
+	} {
+		at, _ := marshal(c.build(c.limit))
+		past, _ := marshal(c.build(c.limit + 1))
+		_, errAt := DecodeAny(at)
+		if _, errPast := DecodeAny(past); errAt != nil || errPast == nil {
+			t.Errorf("%s: at the limit %v, past it %v", name, errAt, errPast)
 		}
 	}
 }
@@ -179,7 +198,7 @@ func TestSmallOrderKeyIsRefusedAloneAndInABatch(t *testing.T) {
 	payload := MustEncode(publishedVote())
 	forged := Claim{payload, Pair{Key: Key{1}, Signature: Signature{1}}}
 	honest := Claim{payload, NewSigner(filled(5)).Pair(payload)}
-	if forged.Key.Usable() || new(Verifier).Verify(forged) || new(Verifier).Verify(honest, forged) {
+	if forged.Key.usable() || new(Verifier).Verify(forged) || new(Verifier).Verify(honest, forged) {
 		t.Error("a key of small order was accepted")
 	}
 }

@@ -36,7 +36,7 @@ func (d Descriptor) validate() error {
 		if i > 0 && d.Voters[i-1].Compare(k) >= 0 {
 			return errors.New("its four voters must be distinct and sorted")
 		}
-		if !k.Usable() {
+		if !k.usable() {
 			return fmt.Errorf("voter %v is not a usable Ed25519 key", k)
 		}
 	}

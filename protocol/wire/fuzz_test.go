@@ -39,6 +39,40 @@ func populate(v reflect.Value, key Key) {
 	}
 }
 
+// The library writes and the reader reads, so they must agree on every kind: on its one encoding,
+// and on each byte string that is one change away from it.
+func TestOnlyWhatEncodeWritesIsRead(t *testing.T) {
+	for kind, info := range kinds {
+		zero, _ := info.decode(nil)
+		full := reflect.New(reflect.TypeOf(zero))
+		populate(full.Elem(), filled(7))
+		canonical, _ := marshal(full.Interface().(Record))
+		read := func(b []byte) (Record, bool) {
+			into := reflect.New(reflect.TypeOf(zero))
+			_, arity, fields, err := readPrefix(b)
+			in := reader{rest: fields} // below the record's own rules, which would hide what it took
+			return into.Interface().(Record), err == nil && in.fields(into.Elem(), arity) == nil && len(in.rest) == 0
+		}
+		if got, ok := read(canonical); !ok || !reflect.DeepEqual(got, full.Interface()) {
+			t.Errorf("%v reads back as %+v", kind, got)
+		}
+		_, _, fields, _ := readPrefix(canonical)
+		for i := len(canonical) - len(fields); i < len(canonical); i++ {
+			if canonical[i] == 7 { // within a key
+				continue
+			}
+			for _, item := range [][]byte{{0}, {0x18, 1}, {0x19, 1, 0}, {0x20}, {0x40}, {0x60}, {0x80}, {0xf4}, {0xf6}, {0xf7}, {canonical[i] - 1}, {canonical[i] + 1}} {
+				altered := slices.Concat(canonical[:i], item, canonical[i+1:])
+				if got, ok := read(altered); ok {
+					if again, _ := marshal(got); !bytes.Equal(again, altered) {
+						t.Fatalf("%v has a second encoding: %x", kind, altered)
+					}
+				}
+			}
+		}
+	}
+}
+
 // FuzzDecode is the fuzz target of every record's decoder: it starts from an empty and a full
 // record of each registered kind. What decodes must have no other encoding, and be safe to use.
 func FuzzDecode(f *testing.F) {

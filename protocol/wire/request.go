@@ -124,13 +124,13 @@ func SignRequest(o OrderedRequest, requester Signer) (*Request, error) {
 	return assembleRequest(signed, envelope, o)
 }
 
-// ParseRequest parses a signed request, and keeps signed as its Bytes.
+// ParseRequest parses a signed request, and keeps signed, which must not change, as its Bytes.
 func ParseRequest(signed []byte) (*Request, error) {
-	envelope, err := Decode[Envelope](signed)
+	envelope, err := view[Envelope](signed)
 	if err != nil {
 		return nil, err
 	}
-	o, err := Decode[OrderedRequest](envelope.Payload)
+	o, err := view[OrderedRequest](envelope.Payload)
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +146,7 @@ func assembleRequest(signed []byte, envelope Envelope, o OrderedRequest) (*Reque
 		ChallengeDigest: DigestOf(o.Challenge), claims: envelope.Claims(),
 	}
 	var err error
-	if r.Intent, err = Decode[Intent](o.Intent); err != nil {
+	if r.Intent, err = view[Intent](o.Intent); err != nil {
 		return nil, err
 	}
 	if r.Challenge, err = Decode[Challenge](o.Challenge); err != nil {

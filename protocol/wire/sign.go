@@ -65,8 +65,8 @@ func preimage(payload []byte, k Key) []byte {
 	return append(append(b, payload...), k[:]...)
 }
 
-// Usable reports whether any signature by k could be accepted.
-func (k Key) Usable() bool {
+// usable reports whether any signature by k could be accepted.
+func (k Key) usable() bool {
 	compressed := curve.CompressedEdwardsY(k)
 	point, err := curve.NewEdwardsPoint().SetCompressedY(&compressed)
 	return err == nil && compressed.IsCanonicalVartime() && !point.IsSmallOrder()
@@ -111,47 +111,44 @@ func (v *Verifier) slot(d Digest) *Digest {
 	return &v.good[int(binary.BigEndian.Uint16(d[:]))%len(v.good)]
 }
 
-func (v *Verifier) knows(c Claim) bool {
-	if v == nil {
-		return false
-	}
-	d := c.fingerprint()
+func (v *Verifier) knows(fingerprint Digest) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return *v.slot(d) == d
+	return *v.slot(fingerprint) == fingerprint
 }
 
-func (v *Verifier) remember(c Claim) {
-	if v == nil {
-		return
-	}
-	d := c.fingerprint()
+func (v *Verifier) remember(fingerprints ...Digest) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	*v.slot(d) = d
+	for _, d := range fingerprints {
+		*v.slot(d) = d
+	}
 }
 
 // Sign is s.Pair, and spares v from ever checking the result.
 func (v *Verifier) Sign(s Signer, payload []byte) Pair {
 	pair := s.Pair(payload)
-	v.remember(Claim{payload, pair})
+	if v != nil {
+		v.remember(Claim{payload, pair}.fingerprint())
+	}
 	return pair
 }
 
 // Verify reports whether every claim is true.
 func (v *Verifier) Verify(claims ...Claim) bool {
-	var fresh []Claim
+	if v == nil {
+		return verifyAll(claims)
+	}
+	fresh, fingerprints := make([]Claim, 0, len(claims)), make([]Digest, 0, len(claims))
 	for _, c := range claims {
-		if !v.knows(c) {
-			fresh = append(fresh, c)
+		if d := c.fingerprint(); !v.knows(d) {
+			fresh, fingerprints = append(fresh, c), append(fingerprints, d)
 		}
 	}
 	if !verifyAll(fresh) {
 		return false
 	}
-	for _, c := range fresh {
-		v.remember(c)
-	}
+	v.remember(fingerprints...)
 	return true
 }
 

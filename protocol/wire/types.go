@@ -90,11 +90,13 @@ func (d *Digest) MarshalBinary() ([]byte, error)    { return d[:], nil }
 func (k *Key) MarshalBinary() ([]byte, error)       { return k[:], nil }
 func (s *Signature) MarshalBinary() ([]byte, error) { return s[:], nil }
 func (n *NetworkID) MarshalBinary() ([]byte, error) { return n[:], nil }
+func (s *SpaceID) MarshalBinary() ([]byte, error)   { return s[:], nil }
 
 func (d *Digest) UnmarshalBinary(b []byte) error    { return fill(d[:], b) }
 func (k *Key) UnmarshalBinary(b []byte) error       { return fill(k[:], b) }
 func (s *Signature) UnmarshalBinary(b []byte) error { return fill(s[:], b) }
 func (n *NetworkID) UnmarshalBinary(b []byte) error { return fill(n[:], b) }
+func (s *SpaceID) UnmarshalBinary(b []byte) error   { return fill(s[:], b) }
 
 func fill(dst, src []byte) error {
 	if copy(dst, src); len(src) != len(dst) {
