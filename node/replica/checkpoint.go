@@ -71,5 +71,10 @@ func (d *driver) adopt(s *snapshot) {
 	height := s.Anchor.Height
 	d.checkpoint, d.candidate = s, nil
 	d.sinceLast = slices.DeleteFunc(d.sinceLast, func(e applied) bool { return e.Height <= height })
-	d.machine.Prune(height - min(height, d.retained))
+	oldest := height
+	for size := 0; height-oldest < d.retained && size < retainedBytes && d.machine.At(oldest-1) != nil; {
+		oldest--
+		size += d.machine.At(oldest).Command.Size()
+	}
+	d.machine.Prune(oldest)
 }

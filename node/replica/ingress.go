@@ -283,12 +283,12 @@ func (n *served) pick() (chosen *Replica) {
 
 func (n *served) submit(ctx context.Context, r *Replica, signed []byte) wire.Answer {
 	d := r.driver
-	request, err := admit(r.seen.Load().state, d.Committee.Scope, d.Verifier, signed)
+	request, err := admit(r.seen.Load().state, d.Committee.Scope, signed)
 	if rejection, rejected := errors.AsType[wire.Rejection](err); rejected {
 		// The replica may be a moment behind the three that certified this device's joining.
 		for _, other := range n.replicas {
 			if other != r && err != nil && rejection.Code != wire.CodeMalformed {
-				request, err = admit(other.seen.Load().state, d.Committee.Scope, d.Verifier, signed)
+				request, err = admit(other.seen.Load().state, d.Committee.Scope, signed)
 			}
 		}
 		if err != nil {

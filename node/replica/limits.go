@@ -92,6 +92,8 @@ const (
 	fetchPause = 100 * time.Millisecond
 	// maxAncestors bounds the ancestors that come with one repaired block.
 	maxAncestors = 31
+	// retainedBytes is where the nodes that are retained end sooner, if they are large.
+	retainedBytes = 2 << 20
 	// servedBytesPerSecond bounds what one peer can draw; each answer counts for minServedBytes at least.
 	servedBytesPerSecond = 64 << 20
 	minServedBytes       = 16 << 10
@@ -103,6 +105,12 @@ const (
 	installPatience = 10 * time.Second
 	// maxOffers bounds the unknown callers that wait for a candidate to try their handoff.
 	maxOffers = 16
+)
+
+// Each message is logged logBurst times, and then once in logEvery.
+const (
+	logBurst = 5
+	logEvery = 10 * time.Second
 )
 
 // sizes are the bounds that the simulator shrinks, so as to reach them in a short run.

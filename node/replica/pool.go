@@ -40,7 +40,9 @@ type quotaKey struct {
 type pool struct {
 	queue        []*pending // oldest first
 	byID         map[wire.Digest]*pending
-	fresh        []*pending // from this replica's clients, and not yet forwarded
+	arrived      []*waiter     // from this replica's clients, and not yet verified
+	fresh        []*pending    // from them too, and not yet forwarded
+	gatherUntil  time.Duration // when both must be, at the latest
 	count, bytes [wire.Voters]int
 	perKey       map[quotaKey]usage
 }
@@ -94,24 +96,46 @@ func (d *driver) enqueue(source int, id wire.Digest, r *wire.Request) *pending {
 	return added
 }
 
-// admit parses a client's request and checks that it is heard and well signed. It touches no
-// driver, so that calls are verified side by side. Its error is a wire.Rejection.
-func admit(state policy.State, scope wire.Scope, v *wire.Verifier, signed []byte) (*wire.Request, error) {
+// admit parses a client's request and checks that it is heard. It touches no driver, so that calls
+// are parsed side by side. Its error is a wire.Rejection.
+func admit(state policy.State, scope wire.Scope, signed []byte) (*wire.Request, error) {
 	r, err := wire.ParseRequest(signed)
 	if err != nil {
 		return nil, wire.Rejection{Code: wire.CodeMalformed}
 	}
-	if err := policy.Admit(state, scope, r); err != nil {
-		return nil, err
-	}
-	if !v.Verify(r.Claims()...) {
-		return nil, wire.Rejection{Code: wire.CodeMalformed}
-	}
-	return r, nil
+	return r, policy.Admit(state, scope, r)
 }
 
-// submit has an admitted request ordered afresh, and calls reply once.
-func (d *driver) submit(r *wire.Request, reply func(wire.Answer)) { d.order(&waiter{r, reply}) }
+// submit has an admitted request verified and ordered afresh, and calls reply once.
+func (d *driver) submit(r *wire.Request, reply func(wire.Answer)) {
+	d.gather()
+	d.pool.arrived = append(d.pool.arrived, &waiter{r, reply})
+}
+
+// gather precedes an addition to what forwardFresh has yet to do.
+func (d *driver) gather() {
+	if p := &d.pool; len(p.arrived)+len(p.fresh) == 0 {
+		p.gatherUntil = d.now + gatherFor
+	}
+}
+
+// orderArrived verifies the requests of its own clients as one batch, which costs under half as much
+// for each. A bad one has them checked singly, and harms no other.
+func (d *driver) orderArrived() {
+	var claims []wire.Claim
+	for _, w := range d.pool.arrived {
+		claims = append(claims, w.request.Claims()...)
+	}
+	all := d.Verifier.Verify(claims...)
+	for _, w := range d.pool.arrived {
+		if all || len(d.pool.arrived) > 1 && d.Verifier.Verify(w.request.Claims()...) {
+			d.order(w)
+		} else {
+			d.answer(w, wire.Rejection{Code: wire.CodeMalformed})
+		}
+	}
+	d.pool.arrived = nil
+}
 
 func (d *driver) order(w *waiter) {
 	if _, err := d.clock.Now(); err != nil || d.repair.transfer != nil {
@@ -124,6 +148,7 @@ func (d *driver) order(w *waiter) {
 		return
 	}
 	if len(p.waiters) == 0 {
+		d.gather()
 		d.pool.fresh = append(d.pool.fresh, p)
 	}
 	if p.waiters = append(p.waiters, w); len(p.waiters) > maxWaiters {
@@ -183,14 +208,14 @@ func (d *driver) forward(to int, requests []*pending) {
 // being voted on nobody can propose them, so they gather: one message is cheaper than many, and its
 // signatures are checked together. They leave before the decision is executed, ahead of the next view.
 func (d *driver) forwardFresh() time.Duration {
-	fresh, committed := d.pool.fresh, d.machine.Committed().Node
-	if len(fresh) > 0 && d.machine.Proposed() && committed.View < d.machine.View() && committed.Height == d.applied {
-		if due := fresh[0].since + gatherFor; d.now < due {
-			return due
-		}
+	p, committed := &d.pool, d.machine.Committed().Node
+	voting := d.machine.Proposed() && committed.View < d.machine.View() && committed.Height == d.applied
+	if gathered := len(p.arrived) + len(p.fresh); voting && gathered > 0 && gathered < wire.MaxBatch && d.now < p.gatherUntil {
+		return p.gatherUntil
 	}
-	d.forward(hotstuff.Everyone, fresh)
-	d.pool.fresh = nil
+	d.orderArrived()
+	d.forward(hotstuff.Everyone, p.fresh)
+	p.fresh = nil
 	return viewsync.Never
 }
 
@@ -244,6 +269,7 @@ func (d *driver) forwardOverdue() {
 
 func (d *driver) receiveForward(from int, f wire.Forward) error {
 	var unknown []*wire.Request
+	var ids []wire.Digest
 	var claims []wire.Claim
 	var shared wire.Height
 	for _, signed := range f.Requests {
@@ -265,14 +291,14 @@ func (d *driver) receiveForward(from int, f wire.Forward) error {
 		}
 		// One that is not heard may be from a member whose joining is not yet applied here.
 		if policy.Admit(d.state, d.Committee.Scope, r) == nil {
-			unknown, claims = append(unknown, r), append(claims, r.Claims()...)
+			unknown, ids, claims = append(unknown, r), append(ids, id), append(claims, r.Claims()...)
 		}
 	}
 	if !d.Verifier.Verify(claims...) {
 		return wire.ErrSignature
 	}
-	for _, r := range unknown {
-		if p := d.enqueue(from, wire.DigestOf(r.Bytes), r); p != nil {
+	for i, r := range unknown {
+		if p := d.enqueue(from, ids[i], r); p != nil {
 			p.askers[from] = true
 		}
 	}

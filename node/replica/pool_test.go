@@ -3,6 +3,7 @@ package replica
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -63,10 +64,53 @@ func TestExpiredRequestsAreNotProposedButTheOldestKeepsTheTimerRunning(t *testin
 				}
 			})
 		}
+		d.orderArrived()
 		proposed := d.nextCommand(nil, now).Requests
 		d.publish()
 		if !slices.EqualFunc(proposed, [][]byte{requests[0].Bytes, requests[3].Bytes}, slices.Equal) || stale != 2 {
 			t.Errorf("%d requests are proposed and %d turned away; want the oldest and the live one, and 2", len(proposed), stale)
+		}
+	})
+}
+
+func TestAForgedRequestIsRejectedAndSpoilsNoOtherInItsBatch(t *testing.T) {
+	scenario(t, func(w *world) {
+		h, c := w.follower(1), w.clients[0]
+		c.plan(1)
+		for _, forged := range [][]bool{{true}, {false, true, false}} {
+			answers, height := make([]wire.Answer, len(forged)), h.driver.applied
+			for i := range forged {
+				signed := c.sign(simEpoch + wire.Millis(w.now.Milliseconds()) + wire.Millis(i)).Bytes
+				if forged[i] {
+					signed[len(signed)-40] ^= 1
+				}
+				h.handle(func(d *driver) { d.submit(must(wire.ParseRequest(signed)), func(a wire.Answer) { answers[i] = a }) })
+			}
+			w.runUntil(time.Second, nil)
+			for i, a := range answers {
+				if _, replied := a.(wire.Reply); replied == forged[i] || forged[i] && a != (wire.Rejection{Code: wire.CodeMalformed}) {
+					t.Errorf("request %d of %v is answered with %T", i, forged, a)
+				}
+			}
+			if len(forged) == 1 && h.driver.applied != height {
+				t.Error("a forged request is ordered")
+			}
+		}
+	})
+}
+
+func TestRetainedNodesAreBoundedInBytes(t *testing.T) {
+	scenario(t, func(w *world) {
+		d := w.hosts[0].driver
+		d.retained = 1000
+		w.complete(12)
+		oldest := d.checkpoint.Anchor.Height - 2
+		if d.machine.At(1) == nil {
+			t.Fatal("a small node is forgotten")
+		}
+		d.machine.At(oldest).Command.Requests = [][]byte{make([]byte, retainedBytes)}
+		if d.adopt(d.checkpoint); d.machine.At(oldest) == nil || d.machine.At(oldest-1) != nil {
+			t.Errorf("what is retained does not begin at height %d", oldest)
 		}
 	})
 }

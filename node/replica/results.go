@@ -124,9 +124,9 @@ func (d *driver) execute(block *hotstuff.Block) (o *outcome, askers [wire.Voters
 		o.results = tree
 	}
 
-	record := applied{Height: node.Height, State: o.statement.State, HistoryRoot: root}
-	for _, w := range done.Writes {
-		record.Writes = append(record.Writes, [2][]byte{w.Key, w.Value})
+	record := applied{Height: node.Height, State: o.statement.State, HistoryRoot: root, Writes: make([][2][]byte, len(done.Writes))}
+	for i, w := range done.Writes {
+		record.Writes[i] = [2][]byte{w.Key, w.Value}
 	}
 	d.state, d.applied = done.State, node.Height
 	d.sinceLast, d.unsaved.Applied = append(d.sinceLast, record), append(d.unsaved.Applied, record)

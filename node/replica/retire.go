@@ -31,6 +31,7 @@ func (d *driver) retire() time.Duration {
 		}
 	}
 	wake := d.remind()
+	d.orderArrived()
 	for _, r := range d.pool.queue {
 		for _, w := range d.pool.take(r.id).waiters {
 			d.answer(w, wire.Rejection{Code: wire.CodeHandover})

@@ -237,7 +237,7 @@ func TestAFloodingPeerCrowdsOutOnlyItself(t *testing.T) {
 			t.Errorf("%d requests of one key are held for one peer", held)
 		}
 		h.driver.submit(c.sign(simEpoch+1), func(wire.Answer) {})
-		if len(h.driver.pool.queue) != maxPendingPerKey+1 {
+		if h.driver.orderArrived(); len(h.driver.pool.queue) != maxPendingPerKey+1 {
 			t.Error("the key's own request was crowded out")
 		}
 		own := h.driver.pool.queue[maxPendingPerKey].Bytes

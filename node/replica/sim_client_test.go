@@ -75,7 +75,7 @@ func (c *simClient) try() {
 					c.verify(request, reply)
 				}
 			}
-			r, err := admit(d.state, c.committee.Scope, &c.verifier, request.Bytes)
+			r, err := admit(d.state, c.committee.Scope, request.Bytes)
 			if rejection, rejected := errors.AsType[wire.Rejection](err); rejected {
 				reply(rejection)
 			} else {

@@ -9,12 +9,6 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Each message is logged logBurst times, and then once in logEvery.
-const (
-	logBurst = 5
-	logEvery = 10 * time.Second
-)
-
 // A throttle keeps callers and peers from filling an operator's log. A line that follows some that
 // were dropped says how many. Messages are constants, which bounds the allowances.
 type throttle struct {

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -78,6 +79,7 @@ type vault struct {
 	room    int
 	journal *store.Journal
 	archive *archive
+	encoded bytes.Buffer // the last entry, kept for its room
 
 	// What the journal has taken since the last checkpoint, and between that and the one before.
 	written, interval int
@@ -176,12 +178,12 @@ func (v *vault) load(at wire.Checkpoint) (state policy.State, err error) {
 
 // append makes an entry durable, or reports that the journal is full.
 func (v *vault) append(e entry) (fits bool, err error) {
-	record, err := cbor.Marshal(&e)
-	if err != nil || !v.journal.Fits(len(record)) {
+	v.encoded.Reset()
+	if err := cbor.MarshalToBuffer(&e, &v.encoded); err != nil || !v.journal.Fits(v.encoded.Len()) {
 		return false, err
 	}
-	v.written += len(record)
-	return true, v.journal.Append(record)
+	v.written += v.encoded.Len()
+	return true, v.journal.Append(v.encoded.Bytes())
 }
 
 // checkpointed reports whether to compact now, while next to nothing is above the checkpoint and has

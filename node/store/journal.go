@@ -28,6 +28,7 @@ type Journal struct {
 	half   int
 	end    int
 	failed error
+	framed []byte // the last record, kept for its room
 }
 
 const (
@@ -60,7 +61,7 @@ func CreateJournal(d Disk, name string, first []byte, room int) (*Journal, error
 	binary.BigEndian.PutUint32(j.header[12:], uint32(j.half))
 	_, _ = rand.Read(j.header[16:]) // documented never to fail
 	start := append(j.header[:], j.frame(first, j.end)...)
-	j.end = len(start)
+	j.end, j.framed = len(start), nil // the first may be far larger than any other
 
 	err := Replace(d, name, func(f File) error {
 		j.file = f
@@ -213,8 +214,10 @@ func (j *Journal) checksum(record []byte) uint32 {
 	return crc32.Update(sum, castagnoli, record[recordHeader:])
 }
 
+// frame returns a record, which is good until the next call.
 func (j *Journal) frame(payload []byte, at int) []byte {
-	b := make([]byte, recordSize(len(payload)))
+	b := append(j.framed[:0], make([]byte, recordSize(len(payload)))...)
+	j.framed = b
 	binary.BigEndian.PutUint32(b, uint32(at))
 	binary.BigEndian.PutUint32(b[4:], uint32(len(payload)))
 	copy(b[recordHeader:], payload)

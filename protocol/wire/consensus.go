@@ -140,12 +140,16 @@ type Command struct {
 // Kind is 15.
 func (Command) Kind() Kind { return 15 }
 
-func (c Command) validate() error {
-	size := 0
+// Size is the bytes of its requests.
+func (c Command) Size() (size int) {
 	for _, r := range c.Requests {
 		size += len(r)
 	}
-	if len(c.Requests) > MaxBatch || size > MaxCommandBytes {
+	return size
+}
+
+func (c Command) validate() error {
+	if size := c.Size(); len(c.Requests) > MaxBatch || size > MaxCommandBytes {
 		return fmt.Errorf("%d requests of %d bytes is over the limit of %d and %d", len(c.Requests), size, MaxBatch, MaxCommandBytes)
 	}
 	return nil

@@ -58,7 +58,7 @@ func TestOnlyWhatEncodeWritesIsRead(t *testing.T) {
 		}
 		_, _, fields, _ := readPrefix(canonical)
 		for i := len(canonical) - len(fields); i < len(canonical); i++ {
-			if canonical[i] == 7 { // within a key
+			if bytes.HasPrefix(canonical[i:], bytes.Repeat(canonical[i:i+1], 8)) { // well within a key or a digest
 				continue
 			}
 			for _, item := range [][]byte{{0}, {0x18, 1}, {0x19, 1, 0}, {0x20}, {0x40}, {0x60}, {0x80}, {0xf4}, {0xf6}, {0xf7}, {canonical[i] - 1}, {canonical[i] + 1}} {
