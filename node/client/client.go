@@ -60,8 +60,9 @@ type Client struct {
 	epochs    *store.Epochs
 	ledger    *ledger
 	lock      *flock.Flock
-	turn      chan struct{} // held by the one running mutation
-	files     sync.Mutex    // of an audit, or of a successor
+	turn      chan struct{}               // held by the one running mutation
+	awaited   atomic.Pointer[wire.Intent] // the last mutation, unless its call has given up on it
+	files     sync.Mutex                  // of an audit, or of a successor
 	importing atomic.Bool
 	replaced  atomic.Bool
 
@@ -183,7 +184,7 @@ type Status struct {
 	Signers    []wire.Key // of the floor's statement
 
 	Replaced    bool          // a recovered network has been accepted in its place
-	Outstanding bool          // a mutation's outcome is not known yet
+	Outstanding bool          // a call or a process has ended without learning its mutation's outcome
 	Restored    bool          // mutations fail with ErrRestored until Fence
 	Closed      []Closed      // the last mutations that fences closed
 	Claims      []wire.Digest // effects under way, or interrupted
@@ -194,7 +195,8 @@ func (c *Client) Status() Status {
 	e := c.ledger.read()
 	s := Status{
 		Network: c.Network(), Epoch: e.Scope.Epoch, Generation: e.Floor.Generation,
-		Replaced: c.replaced.Load(), Outstanding: e.Outstanding != nil, Restored: e.Restored, Closed: slices.Clone(e.Closed), Claims: slices.Clone(e.Claims),
+		Replaced: c.replaced.Load(), Outstanding: e.Outstanding != nil && e.Outstanding != c.awaited.Load(),
+		Restored: e.Restored, Closed: slices.Clone(e.Closed), Claims: slices.Clone(e.Claims),
 	}
 	if e.Witness != nil {
 		s.Height = e.Witness.Statement.Height

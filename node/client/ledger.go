@@ -152,9 +152,11 @@ func (l *ledger) floor() (wire.Floor, error) { return l.read().Floor, l.err() }
 // write through. When it returns nil, the result is durable.
 func (l *ledger) update(change func(*entry) error) error {
 	l.changes.Lock()
-	next := *l.read()
+	current := l.read()
+	next := *current
 	err := change(&next)
-	if err == nil && !reflect.DeepEqual(&next, l.read()) {
+	// The usual changes come first, since they are far quicker to see.
+	if err == nil && (next.Floor != current.Floor || next.Outstanding != current.Outstanding || !reflect.DeepEqual(&next, current)) {
 		l.current.Store(&next)
 	}
 	l.changes.Unlock()

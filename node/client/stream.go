@@ -53,6 +53,12 @@ func (c *Client) mutateInTurn(ctx context.Context, op wire.Operation) (*decision
 		return d, nil
 	}
 
+	c.awaited.Store(&r.intent)
+	defer func() {
+		if c.ledger.read().Outstanding != nil {
+			c.awaited.Store(nil)
+		}
+	}()
 	err = c.ledger.update(func(e *entry) error {
 		r.intent.Slot = new(e.Last.Slot.Next())
 		e.Outstanding, e.Abandoned = &r.intent, false

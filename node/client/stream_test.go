@@ -256,3 +256,20 @@ func TestTheJournalStaysItsSize(t *testing.T) {
 		t.Errorf("the generation is %d, in %d bytes", l.read().Floor.Generation, size)
 	}
 }
+
+func TestAMutationIsOutstandingOnlyOnceItsCallHasEnded(t *testing.T) {
+	t.Parallel()
+	n := startNetwork(t)
+	d := n.founder
+	ctx, cancel := context.WithCancel(t.Context())
+	d.route(tapped(n.ingress, func(context.Context, wire.SubmitCall, func() (wire.Answer, error)) (wire.Answer, error) {
+		if d.Status().Outstanding {
+			t.Error("a mutation that is under way is reported as lost")
+		}
+		cancel()
+		return nil, errors.New("lost")
+	}))
+	if is(t, failure(d.CreateSpace(ctx, "founder")), ErrNoQuorum); !d.Status().Outstanding {
+		t.Error("a lost mutation is not reported")
+	}
+}
