@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/rig"
@@ -36,7 +37,8 @@ func copseCommittee(binary string) committeeStarter {
 	}}
 }
 
-func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
+// start gives each replica the flags, beside those that it needs.
+func (c *copseReplicas) start(ctx context.Context, binary string, flags ...string) (err error) {
 	var voters [wire.Voters]wire.Key
 	cards := make([]wire.Card, wire.Voters)
 	for i := range c.homes {
@@ -54,7 +56,7 @@ func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
 		return err
 	}
 	for _, home := range c.homes {
-		p, err := home.Daemon(ctx, "replica", "run", "--network", wire.FormatText(c.token), "--clock", "host", "--metrics", "127.0.0.1:0")
+		p, err := home.Daemon(ctx, append([]string{"replica", "run", "--network", wire.FormatText(c.token), "--clock", "host"}, flags...)...)
 		if err != nil {
 			return err
 		}
@@ -65,34 +67,43 @@ func (c *copseReplicas) start(ctx context.Context, binary string) (err error) {
 }
 
 func (c *copseReplicas) connect(ctx context.Context, clients int) (writers []func(context.Context) error, err error) {
-	for signer := c.founder; len(writers) < clients; signer = wire.GenerateSigner() {
+	for signer := c.founder; len(c.clients) < clients; signer = wire.GenerateSigner() {
 		device, err := client.Open(client.Config{Signer: signer, Token: c.token, Dir: filepath.Join(c.dir, signer.String()), Host: c.host})
 		if err != nil {
 			return nil, err
 		}
-		if c.clients = append(c.clients, device); len(writers) == 0 {
-			c.space, err = device.CreateSpace(ctx, "founder")
-		} else {
-			err = c.admit(ctx, device)
+		c.clients = append(c.clients, device)
+	}
+	if c.space, err = c.clients[0].CreateSpace(ctx, "founder"); err != nil {
+		return nil, err
+	}
+	// In each round, every member lets in one more.
+	for members := 1; members < clients; members *= 2 {
+		var round errgroup.Group
+		for i, device := range c.clients[members:min(2*members, clients)] {
+			round.Go(func() error { return c.admit(ctx, c.clients[i], device) })
 		}
-		if err != nil {
+		if err := round.Wait(); err != nil {
 			return nil, err
 		}
-		header := wire.FeedHeader{Space: c.space, Author: signer.Key(), Seq: 1}
+	}
+	for _, device := range c.clients {
+		header := wire.FeedHeader{Space: c.space, Author: device.Key(), Seq: 1}
 		writers = append(writers, func(ctx context.Context) error {
 			certified, err := device.Publish(ctx, header)
-			if err == nil && certified.Feeds[0] != header.Head() {
+			head := header.Head()
+			if err == nil && certified.Feeds[0] != head {
 				err = fmt.Errorf("header %d was published, and %d is certified", header.Seq, certified.Feeds[0].Seq)
 			}
-			header.Seq, header.Previous = header.Seq+1, header.Digest()
+			header.Seq, header.Previous = head.Seq+1, head.Header
 			return err
 		})
 	}
 	return writers, nil
 }
 
-func (c *copseReplicas) admit(ctx context.Context, device *client.Client) error {
-	ticket, err := c.clients[0].Invite(ctx, c.space, wire.Writer, time.Hour)
+func (c *copseReplicas) admit(ctx context.Context, admin, device *client.Client) error {
+	ticket, err := admin.Invite(ctx, c.space, wire.Admin, time.Hour)
 	if err == nil {
 		_, err = device.Join(ctx, ticket, "member")
 	}

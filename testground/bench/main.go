@@ -24,6 +24,7 @@ import (
 var groups = map[string]func(context.Context, *bench) error{
 	"authority": authorityGroup,
 	"commands":  commandsGroup,
+	"floor":     floorGroup,
 	"folder":    folderGroup,
 	"scaling":   scalingGroup,
 	"text":      textGroup,

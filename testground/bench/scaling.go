@@ -43,7 +43,7 @@ func scalingGroup(ctx context.Context, b *bench) error {
 			c := &copseReplicas{dir: filepath.Join(b.scratch, load.name), founder: wire.GenerateSigner()}
 			var w drill
 			var each cost
-			if err = c.start(ctx, binary); err == nil {
+			if err = c.start(ctx, binary, "--metrics", "127.0.0.1:0"); err == nil {
 				if w, err = load.prepare(ctx, c); err == nil {
 					each, err = w.cost(ctx, c)
 				}
