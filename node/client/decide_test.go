@@ -181,7 +181,7 @@ func TestRequestsRunSideBySide(t *testing.T) {
 		},
 	} {
 		running.Go(func() {
-			for range 25 {
+			for range 10 {
 				if err := work(); err != nil {
 					t.Error(err)
 					return

@@ -100,12 +100,13 @@ func TestLargePlantedBugs(t *testing.T) {
 func TestLargePlantedBugsInScenarios(t *testing.T) {
 	large(t)
 	for test, bug := range map[string]edit{
-		"TestALiarCannotHaveHonestLeadersSkippedForEver": {"protocol/viewsync/pacer.go", " && s.View-s.Oldest < shortcutViews", ""},
-		"TestNoVoteDuringATransfer":                      {"node/replica/views.go", "err != nil || d.repair.transfer != nil", "err != nil"},
-		"TestASlowLiarLosesATransfer":                    {"node/replica/transfer.go", "d.now-t.began > minTransferTime", "0 > minTransferTime"},
-		"TestALiarCannotLeadARepairDownAllOfHistory":     {"node/replica/repair.go", "= wire.Voters-1, int(window)", "= 1, 1<<30"},
-		"TestAFloodingPeerCrowdsOutOnlyItself":           {"node/replica/pool.go", "fill(fair(waiting))", "fill(waiting)"},
-		"TestAnOldCopyWaitsForPeersThatComeLate":         {"node/replica/views.go", "p := &d.peer[peer]; p.away {", "p := &d.peer[peer]; false {"},
+		"TestALiarCannotHaveHonestLeadersSkippedForEver":         {"protocol/viewsync/pacer.go", " && s.View-s.Oldest < shortcutViews", ""},
+		"TestAForgedRequestIsRejectedAndSpoilsNoOtherInItsBatch": {"node/replica/pool.go", "all := d.Verifier.Verify(claims...)", "all := claims != nil"},
+		"TestNoVoteDuringATransfer":                              {"node/replica/views.go", "err != nil || d.repair.transfer != nil", "err != nil"},
+		"TestASlowLiarLosesATransfer":                            {"node/replica/transfer.go", "d.now-t.began > minTransferTime", "0 > minTransferTime"},
+		"TestALiarCannotLeadARepairDownAllOfHistory":             {"node/replica/repair.go", "= wire.Voters-1, int(window)", "= 1, 1<<30"},
+		"TestAFloodingPeerCrowdsOutOnlyItself":                   {"node/replica/pool.go", "fill(fair(waiting))", "fill(waiting)"},
+		"TestAnOldCopyWaitsForPeersThatComeLate":                 {"node/replica/views.go", "p := &d.peer[peer]; p.away {", "p := &d.peer[peer]; false {"},
 	} {
 		t.Run(test, func(t *testing.T) {
 			t.Parallel()
