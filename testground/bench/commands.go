@@ -97,19 +97,22 @@ func (v *visit) browse(ctx context.Context) {
 // edit times saves of the note, a conflict in it, and the return of its first version.
 func (v *visit) edit(ctx context.Context) {
 	saves := 0
-	v.repeat("save", func() error {
+	save := func() error {
 		saves++
 		return v.save(ctx, fmt.Sprintf("Saved %d times.\n", saves))
-	})
+	}
+	v.repeat("save", save)
 
 	v.once("pause", v.ben.does(ctx, "pause", v.ben.folder))
-	for d, word := range map[*copseDevice]string{&v.ana: "Kept", &v.ben: "Lost"} {
+	for d, mark := range map[*copseDevice]string{&v.ana: ", ", &v.ben: "; "} {
 		v.do(func() error {
-			return d.change(noteName, func(text []byte) []byte { return bytes.Replace(text, []byte("Saved"), []byte(word), 1) })
+			return d.change(noteName, func(text []byte) []byte { return bytes.Replace(text, []byte(" "), []byte(mark), 1) })
 		})
 	}
 	v.do(v.ana.does(ctx, "sync", v.ana.folder))
 	v.once("resume, into a conflict", v.ben.does(ctx, "resume", v.ben.folder), v.ben.does(ctx, "sync", v.ben.folder))
+	v.do(v.ana.does(ctx, "sync", v.ana.folder))
+	v.repeat("save, in a conflict", save)
 	v.once("resolve", v.ben.does(ctx, "resolve", v.ben.path(noteName), "--choice", "1"))
 	if log := v.log(ctx, noteName); v.err == nil {
 		v.once("restore FILE", v.ben.does(ctx, "restore", v.ben.path(noteName), "--version", log[len(log)-1].Version))
@@ -163,13 +166,13 @@ func (v *visit) dismiss() {
 	}
 }
 
-// save puts a line at the top of Ana's note, and waits until Ben's has it.
+// save adds a line to Ana's note, and waits until Ben's has it.
 func (v *visit) save(ctx context.Context, line string) error {
-	if err := v.ana.change(noteName, func(text []byte) []byte { return append([]byte(line), text...) }); err != nil {
+	if err := v.ana.change(noteName, func(text []byte) []byte { return append(text, line...) }); err != nil {
 		return err
 	}
 	return rig.Until(ctx, 200*time.Microsecond, func() error {
-		if text, _ := os.ReadFile(v.ben.path(noteName)); !strings.HasPrefix(string(text), line) {
+		if text, _ := os.ReadFile(v.ben.path(noteName)); !strings.HasSuffix(string(text), line) {
 			return errors.New("the save has not arrived")
 		}
 		return nil

@@ -63,27 +63,28 @@ func oneFile(size int64) func(string) error {
 }
 
 // written has the two devices take turns of twenty saves. A save adds a sentence to the note,
-// mostly near the last, or one time in four takes one out.
+// mostly near the last, and one time in four it replaces one.
 func written(saves int) func(context.Context, *visit) error {
 	return func(ctx context.Context, v *visit) error {
 		random := rand.New(rand.NewPCG(1, 2))
-		words := strings.Fields("the oak ash and elm grow slowly where a stream runs under old stones in winter")
 		lines, at := slices.Collect(strings.Lines(string(note(0)))), 0
 		for turn := range saves / 20 {
 			_, err := v.pair.saveEach(ctx, turn%2, 20, 0, func(int) []byte {
 				if at += random.IntN(3); random.IntN(10) == 0 || at >= len(lines) {
 					at = random.IntN(len(lines))
 				}
-				if random.IntN(4) == 0 {
-					lines = slices.Delete(lines, at, at+1)
-				} else {
-					random.Shuffle(len(words), func(i, j int) { words[i], words[j] = words[j], words[i] })
-					lines = slices.Insert(lines, at, strings.Join(words[:8], " ")+".\n")
+				words := make([]string, 8)
+				for i := range words {
+					words[i] = strconv.FormatUint(random.Uint64N(1<<24), 36)
 				}
+				lines = slices.Replace(lines, at, at+random.IntN(4)/3, strings.Join(words, " ")+".\n")
 				return []byte(strings.Join(lines, ""))
 			})
 			if err != nil {
 				return err
+			}
+			if copies, _ := filepath.Glob(v.ana.path("*.conflict-*")); copies != nil {
+				return fmt.Errorf("turn %d left the conflict copies %q", turn, copies)
 			}
 		}
 		return nil
