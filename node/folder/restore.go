@@ -202,9 +202,12 @@ func (m *mirror) restore(g *gestures, r restoration) {
 	}
 	s := save{version: version{Form: r.version.Form, Content: r.version.Content, Date: time.Now().UnixNano(), Restored: true}, over: n.headIDs()}
 	if !n.shown {
-		s.Date = r.version.Date
+		// A deleted text goes on from that version, with no edit to work out.
+		if s.Date = r.version.Date; r.version.From != nil {
+			s.From = []dag.ID{r.id}
+		}
 	}
-	if s.Form != formText {
+	if s.Form != formText || !n.shown {
 		s.put(g, n)
 		return
 	}
@@ -213,9 +216,5 @@ func (m *mirror) restore(g *gestures, r restoration) {
 		g.err = errors.Join(g.err, err)
 		return
 	}
-	from := view{node: n, Heads: n.headIDs()}
-	if !n.shown {
-		from.Heads = []dag.ID{r.id}
-	}
-	m.saveText(g, s, m.basisOf(from), data)
+	m.saveText(g, s, m.basisOf(view{node: n, Heads: n.headIDs()}), data)
 }
