@@ -15,8 +15,9 @@
 //     decides it.
 //   - A malformed pack changes nothing, and no pack causes a panic, recursion of a
 //     depth that it controls, or more ops than a fixed multiple of its size.
-//   - A large pack is decoded and hashed on several goroutines, which end before
+//   - A large pack is decoded, loaded and hashed on several goroutines, which end before
 //     the call returns.
-//   - Ids, indexes and placements are caches, filled when first needed. Reads
-//     therefore write, and a Store needs an exclusive lock if goroutines share it.
+//   - Ids, indexes and placements are caches, filled when first needed, and idle
+//     Kvs are packed away. Reads therefore write, and a Store needs an exclusive lock
+//     if goroutines share it.
 package dag

@@ -172,7 +172,7 @@ func (e *encoder) op(p *op, at slot) {
 		e.renumber([]span{only(at - 1)})
 	}
 	pins := e.spans
-	set := arrange(e.renumber(p.set))
+	set := codingOrder(e.renumber(p.set))
 	flags := byte(p.form) | byte(p.side)*headAfter | byte(p.endSide)*headEndAfter
 	has := formFields[p.form]
 	if has.anchor {
@@ -204,10 +204,10 @@ func (e *encoder) op(p *op, at slot) {
 	e.columns[colHeads] = append(e.columns[colHeads], flags)
 }
 
-// arrange puts a set in the order that codes best: descending and joined, so that
+// codingOrder puts a set in the order that codes best: descending and joined, so that
 // the steps are short, but ending with the span that came first, since typing
 // tends to resume where a removal began.
-func arrange(set []span) []span {
+func codingOrder(set []span) []span {
 	if len(set) < 2 {
 		return set
 	}

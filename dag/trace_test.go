@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/zeebo/blake3"
+
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/trace"
 )
@@ -87,5 +89,30 @@ func BenchmarkTraceLoad(b *testing.B) {
 			load(b, pack).Seq(trace.Origin).Text()
 		}
 		b.ReportMetric(float64(len(pack)), "B/pack")
+	})
+}
+
+// An id covers the one before, so no replay can derive them in less time than this:
+// the hashes alone, of bytes that are already spelt.
+func BenchmarkTraceBareHashes(b *testing.B) {
+	forTraces(b, func(b *testing.B, recorded *trace.Trace) {
+		seq := replay(b, recorded)[0].Seq(trace.Origin)
+		var ops [][]byte
+		for id := range seq.OpsSince(nil) {
+			op, _ := seq.Op(id)
+			ops = append(ops, op.Bytes())
+		}
+		hasher := blake3.NewDeriveKey("hashweb v1 node id")
+		var id dag.ID
+		for b.Loop() {
+			for _, op := range ops {
+				hasher.Reset()
+				hasher.Write(op)
+				hasher.Sum(id[:0])
+			}
+		}
+		if !seq.Has(id) {
+			b.Fatal("these are not the ops' hashes")
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -93,6 +94,44 @@ func TestFewKvsAreUnpackedAtATime(t *testing.T) {
 	}
 }
 
+func TestOriginsWithOneTableHashStayApart(t *testing.T) {
+	var twins []ID
+	for i, seen := 0, map[tableHash]ID{}; twins == nil; i++ {
+		id := nonce(i)
+		if other, ok := seen[hashOf(&id)]; ok {
+			twins = []ID{other, id}
+		}
+		seen[hashOf(&id)] = id
+	}
+	s := NewStore()
+	for _, origin := range twins {
+		s.Kv(origin)
+	}
+	for _, origin := range twins {
+		atom := s.Seq(rootOrigin).Insert(0, Link(origin))
+		if p := s.Placement(Object{KindKv, origin}); p.Atom != atom {
+			t.Errorf("%v is %v at %v", origin, p.State, p.Atom)
+		}
+	}
+}
+
+// The link makes a site for an object that is not open, in the batch that brings its birth.
+func TestBirthIsFoundWhenALinkComesWithIt(t *testing.T) {
+	for _, parent := range []ID{{1}, {2}} {
+		from, to := NewStore(), NewStore()
+		seqs := []*Seq{from.Seq(ID{1}), from.Seq(ID{2})}
+		birth := from.Seq(parent).Insert(0, Int(1))
+		for _, seq := range seqs {
+			seq.Insert(seq.Len(), Link(birth))
+		}
+		to.fewObjects = 0
+		mustApply(t, to, packQuickly(from))
+		if p := to.Placement(to.Kv(birth).Object()); p.Why != ByBirth {
+			t.Errorf("it is placed %v", p.Why)
+		}
+	}
+}
+
 // folderShaped makes a small Kv for each file, born in a directory's Seq.
 func folderShaped(files int) *Store {
 	s := NewStore(WithoutPins())
@@ -109,6 +148,24 @@ func folderShaped(files int) *Store {
 		file.PutOver(String("content"), Bytes(slices.Concat(birth[:], id[:], id[:16])), nil)
 	}
 	return s
+}
+
+func BenchmarkWithoutLocal(b *testing.B) {
+	for _, changes := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(changes), func(b *testing.B) {
+			s := NewStore()
+			for i := range changes {
+				s.Kv(rootOrigin).Put(Int(int64(i%100)), Int(int64(i)))
+			}
+			s.TakeLocal()
+			s.Kv(rootOrigin).Delete(Int(0))
+			for b.Loop() {
+				if _, ok := s.WithoutLocal(); !ok {
+					b.Fatal("the op was not dropped")
+				}
+			}
+		})
+	}
 }
 
 // It reads every file too, so that the memory includes what reading leaves behind.

@@ -33,7 +33,7 @@ func Merge(ours, theirs *Doc) (merged *Doc, clean bool) {
 	}
 	merged.take(theirs.seq.PackOps(common))
 	base := merged.chars()
-	merged.take(ours.edits(), theirs.edits())
+	merged.take(ours.seq.PackSince(merged.seq.Tips()), theirs.seq.PackOps(lent))
 	ourText := ours.chars()
 	text, clean := merge(base, ourText, theirs.chars(), merged.chars())
 	if !clean {
