@@ -23,11 +23,15 @@ func (s *Store) adoptAll(p *pack) (left []addressed) {
 	if offered == nil {
 		return left
 	}
+	found := make([][]sighting, len(offered))
 	s.spread(len(offered), p.runs, func(w *worker, i int) {
 		if d := offered[i]; d.to.adopt(d.section, w) {
-			d.section = nil
+			if d.section = nil; d.to.alwaysIndexed() {
+				found[i] = slices.Clone(w.sight(d.to)) // while its ops are in the cache
+			}
 		}
 	})
+	s.enter(found...)
 	for _, d := range offered {
 		if d.to.lastPlace != 0 {
 			d.to.displace()

@@ -46,13 +46,15 @@ func (s *Store) index(wholly bool) {
 	}
 }
 
+func (o *object) alwaysIndexed() bool { return o.seq == nil || o.seq.hasLinks }
+
 // indexMany indexes the objects that are sure to need it. All processors hash them and
 // look up the sites, which leaves little to do in turn.
 func (s *Store) indexMany() {
 	var objects []*object
 	ops := 0
 	for _, o := range s.unindexed {
-		if o.seq == nil || o.seq.hasLinks {
+		if o.alwaysIndexed() && o.indexed < o.newest {
 			objects, ops = append(objects, o), ops+int(o.newest-o.indexed)
 		}
 	}
@@ -61,7 +63,6 @@ func (s *Store) indexMany() {
 		found[i] = slices.Clone(w.sight(objects[i]))
 	})
 	s.enter(found...)
-	s.sightings = release(s.sightings)
 }
 
 // enter adds atoms to the index.
@@ -90,12 +91,13 @@ func (s *Store) enter(found ...[]sighting) {
 			s.enterLink(&sightings[i])
 		}
 	}
+	s.sightings = release(s.sightings)
 }
 
 func (s *Store) indexOrDefer(o *object) {
 	switch t := o.site; {
 	// A Seq born at an Insert may be the true home of atoms that its parent holds too.
-	case o.seq == nil || o.seq.hasLinks || t.birth != noAtom && s.objects[t.birth.holder].seq != nil:
+	case o.alwaysIndexed() || t.birth != noAtom && s.objects[t.birth.holder].seq != nil:
 		s.indexAtoms(o)
 	case o.seq.hasValues:
 		o.enqueue(&s.lazyValues, inLazyValues)
@@ -111,7 +113,6 @@ func (s *Store) indexAtoms(o *object) {
 		return
 	}
 	s.enter(s.sight(o))
-	s.sightings = release(s.sightings)
 }
 
 // enterAtom reports whether x is now its atom's home.
@@ -180,11 +181,9 @@ func (o *object) linkAt(r *run) (ID, bool) {
 	return o.values[r.value].AsLink()
 }
 
+// linkOf is linkAt for an atom of a Seq.
 func (s *Store) linkOf(a atom) (ID, bool) {
 	o := s.objects[a.holder]
-	if o.seq == nil {
-		return ID{}, false
-	}
 	return o.linkAt(o.runAt(a.slot))
 }
 
@@ -201,14 +200,26 @@ func (s *Store) isLive(a atom) bool {
 	return o.shownAt(a.slot).live()
 }
 
+// linkTo returns the home of the atom that has this id, if it is a link to t. It writes nothing.
+func (s *Store) linkTo(t *site, id *ID) atom {
+	a := s.homes.find(hashOf(id), func(a atom) bool {
+		holder := s.objects[a.holder]
+		return holder.seq != nil && *holder.names.at(a.slot) == *id
+	})
+	if a != noAtom {
+		if origin, isLink := s.linkOf(a); isLink && origin == t.origin {
+			return a
+		}
+	}
+	return noAtom
+}
+
 // atomFor returns the atom that has this id, if it is live and can hold the
 // objects at t.
 func (s *Store) atomFor(t *site, id *ID) atom {
-	a := s.home(id)
-	if a != noAtom && a != t.birth {
-		if origin, isLink := s.linkOf(a); !isLink || origin != t.origin {
-			return noAtom
-		}
+	a := s.linkTo(t, id)
+	if a == noAtom && t.birth != noAtom && *s.atomID(t.birth) == *id {
+		a = t.birth
 	}
 	if !s.isLive(a) {
 		return noAtom

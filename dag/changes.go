@@ -100,7 +100,9 @@ func (s *Store) report(edits []Edit) Changes {
 			edit.Splices = a.splices(fresh)
 		}
 		edits = append(edits, edit)
-		a.enqueue(&s.unindexed, inUnindexed)
+		if a.indexed < a.newest {
+			a.enqueue(&s.unindexed, inUnindexed)
+		}
 	}
 	s.arrivals, s.reported = release(s.arrivals), len(s.objects)-1
 	s.settle()

@@ -45,10 +45,13 @@ func FuzzApply(f *testing.F) {
 // Most of a fuzzer's changes break the framing. These stay inside it.
 func TestEveryByteOfAPackForged(t *testing.T) {
 	s, packs := sampler()
-	verdicts := map[bool]int{}
+	verdicts, changes := map[bool]int{}, []byte{1, 2, 128, 255}
+	if *scaleFlag > 1 {
+		changes = append(changes, 4, 8, 32, 64)
+	}
 	for i, pack := range append(packs, s.Pack()) {
 		for at := range len(pack) - crc32.Size {
-			for _, change := range []byte{1, 2, 4, 8, 32, 64, 128, 255} {
+			for _, change := range changes {
 				body := slices.Clone(pack[:len(pack)-crc32.Size])
 				body[at] += change
 				verdicts[checkForged(t, withChecksum(body), packs, i%len(packs))]++

@@ -1,5 +1,7 @@
 package dag
 
+import "slices"
+
 // tree is the read layer's state. Ops only queue the objects that they may affect;
 // settle places those again when someone asks.
 type tree struct {
@@ -18,9 +20,13 @@ func newTree() tree {
 // a new one, so that it never walks a cycle that only a mixture of both would form.
 func (s *Store) settle() {
 	s.index(false)
-	for _, t := range s.unsettled {
-		for o := range t.objects {
-			s.replace(o)
+	if len(s.unsettled) > s.fewObjects {
+		s.replaceMany()
+	} else {
+		for _, t := range s.unsettled {
+			for o := range t.objects {
+				s.replace(o, noAtom)
+			}
 		}
 	}
 	for _, t := range s.unsettled {
@@ -35,9 +41,26 @@ func (s *Store) settle() {
 	s.tidy()
 }
 
+// replaceMany first has all processors find the links that single heads name.
+func (s *Store) replaceMany() {
+	var objects []*object
+	for _, t := range s.unsettled {
+		objects = slices.AppendSeq(objects, t.objects)
+	}
+	named := make([]atom, len(objects))
+	s.spread(len(objects), len(objects), func(_ *worker, i int) {
+		if o := objects[i]; o.lastPlace != 0 && o.unpacked != nil {
+			named[i] = s.linkTo(o.site, new(o.placedAt(o.lastPlace)))
+		}
+	})
+	for i, o := range objects {
+		s.replace(o, named[i])
+	}
+}
+
 // replace finds an object's p₀ again, and cuts its edge if that leads elsewhere.
-func (s *Store) replace(o *object) {
-	at, why := s.decide(o)
+func (s *Store) replace(o *object, named atom) {
+	at, why := s.decide(o, named)
 	if at != o.at || why != o.why {
 		o.enqueue(&s.replaced, inReplaced)
 	}
@@ -66,8 +89,9 @@ func (s *Store) setCycle(x objectNumber, on bool) {
 	}
 }
 
-// decide applies the membership rule, which gives p₀.
-func (s *Store) decide(o *object) (atom, Reason) {
+// decide applies the membership rule, which gives p₀. named is the link that the
+// newest Place names, if that is known already.
+func (s *Store) decide(o *object, named atom) (atom, Reason) {
 	t := o.site
 	switch {
 	case o.lastPlace == 0 && s.isLive(t.birth):
@@ -80,7 +104,9 @@ func (s *Store) decide(o *object) (atom, Reason) {
 	case o.isContested():
 		return s.freeze(o)
 	}
-	delete(s.contested, o)
+	if delete(s.contested, o); s.isLive(named) {
+		return named, ByHead
+	}
 	id := o.placedAt(o.lastPlace)
 	if id == tombstoneID {
 		return noAtom, Deleted
