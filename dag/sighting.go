@@ -10,7 +10,7 @@ type sighting struct {
 
 // A sighter does the part of indexing that writes only to one object.
 type sighter struct {
-	speller
+	speller   speller
 	sightings []sighting
 	links     []sightedLink
 }

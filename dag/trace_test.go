@@ -107,7 +107,7 @@ func BenchmarkTraceBareHashes(b *testing.B) {
 		for b.Loop() {
 			for _, op := range ops {
 				hasher.Reset()
-				hasher.Write(op)
+				_, _ = hasher.Write(op)
 				hasher.Sum(id[:0])
 			}
 		}
