@@ -54,7 +54,7 @@ type Device struct {
 
 // Command is copse with these arguments, on this device.
 func (d Device) Command(ctx context.Context, args ...string) *exec.Cmd {
-	listen := "/ip4/127.0.0.1/tcp/0"
+	listen := LoopbackOf(d.Home)
 	if d.Host != nil {
 		listen = ""
 	}

@@ -3,7 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
+	"path"
+	"strconv"
 	"strings"
 
 	"github.com/copse-p2p/copse/internal/rig"
@@ -58,6 +59,8 @@ func (d copseDevice) port(ctx context.Context) (port int, err error) {
 	if err := d.JSON(ctx, &status, "status"); err != nil {
 		return 0, err
 	}
-	_, err = fmt.Sscanf(fmt.Sprint(status.Device.Addresses), "[/ip4/127.0.0.1/tcp/%d]", &port)
-	return port, err
+	return portOf(status.Device.Addresses[0])
 }
+
+// portOf reads the end of a TCP multiaddr.
+func portOf(address string) (int, error) { return strconv.Atoi(path.Base(address)) }

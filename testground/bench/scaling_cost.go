@@ -62,8 +62,8 @@ func (w drill) spent(ctx context.Context, c *copseReplicas) (sum cost, err error
 		if err := sum.addReplica(ctx, home); err != nil {
 			return sum, err
 		}
-		var port int
-		if _, err := fmt.Sscanf(c.token.Ingresses[i].Multiaddrs()[0].String(), "/ip4/127.0.0.1/tcp/%d", &port); err != nil {
+		port, err := portOf(c.token.Ingresses[i].Multiaddrs()[0].String())
+		if err != nil {
 			return sum, err
 		}
 		ports = append(ports, port)

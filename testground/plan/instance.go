@@ -17,6 +17,7 @@ import (
 	sdk "github.com/testground/sdk-go/runtime"
 	"github.com/testground/sdk-go/sync"
 
+	"github.com/copse-p2p/copse/internal/rig"
 	"github.com/copse-p2p/copse/node"
 )
 
@@ -71,6 +72,9 @@ func (x *instance) enter() {
 	ip, err := x.NetClient.GetDataNetworkIP()
 	x.check(err)
 	x.listen = []ma.Multiaddr{ma.StringCast(fmt.Sprintf("/ip4/%s/tcp/0", ip))}
+	if ip.IsLoopback() {
+		x.listen[0] = ma.StringCast(rig.LoopbackOf(x.TestOutputsPath))
+	}
 	log, err := x.CreateRawAsset(logName)
 	x.check(err)
 	x.log = slog.New(slog.NewTextHandler(log, nil))
