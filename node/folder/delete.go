@@ -11,6 +11,9 @@ import (
 
 // recordDeletions takes for deleted what was still missing, past its grace, when the scan began.
 func (s *scan) recordDeletions(began time.Time) error {
+	if s.watcher.pending() { // it may have moved again during the scan
+		began = began.Add(-grace)
+	}
 	var gone []*entry
 	taken := map[*entry]bool{}
 	for _, top := range s.missed() {

@@ -43,6 +43,26 @@ func TestRandomTeamwork(t *testing.T) {
 	})
 }
 
+func TestAFileThatMovesBehindTheScanIsNotTakenForItsSuccessor(t *testing.T) {
+	d := newOffice(t, 1).desks[0]
+	from, to := filepath.Join(d.dir, "dir", "f"), filepath.Join(d.dir, "g")
+	check(t, errors.Join(os.Mkdir(filepath.Dir(from), 0o755), os.WriteFile(from, []byte("first\n"), 0o644)))
+	d.start()
+	m := d.mirror
+	check(t, m.step())
+	first := m.index.root.children["dir"].children["f"].Views[0].node
+
+	m.rescan, m.ctx = true, interrupting{context.Background(), sync.OnceFunc(func() { // the root has been listed
+		check(t, errors.Join(os.Rename(from, to), os.WriteFile(from, []byte("second\n"), 0o644)))
+		m.watcher.note("g")
+		m.watcher.note("dir/f")
+	})}
+	check(t, errors.Join(m.step(), m.step()))
+	if at, _ := m.model.path(first); at != "g" {
+		t.Errorf("the file that was moved is at %s", at)
+	}
+}
+
 type office struct {
 	*teamwork.Team
 	t      *testing.T
@@ -268,11 +288,11 @@ func (d *desk) interrupt() {
 // interrupting is the mirror's context. The mirror asks it for an error between any two files.
 type interrupting struct {
 	context.Context
-	desk *desk
+	interrupt func()
 }
 
 func (c interrupting) Err() error {
-	c.desk.interrupt()
+	c.interrupt()
 	return nil
 }
 
@@ -283,7 +303,7 @@ func (d *desk) start() {
 		Path: d.dir, Space: d.space, Index: namespace.Wrap(d.space.records, ds.NewKey("folder")),
 		Device: d.name, Keep: Retention{}.orDefault(), Log: slog.New(slog.DiscardHandler),
 	}
-	d.mirror = must(openMirror(interrupting{context.Background(), d}, config, d.space, &watcher{}))
+	d.mirror = must(openMirror(interrupting{context.Background(), d.interrupt}, config, d.space, &watcher{}))
 }
 
 func (d *desk) stop() {

@@ -67,6 +67,21 @@ func (s *scan) followRenames() {
 	}
 }
 
+// doubtSuccessors puts off, once, each new file under a known one's name, if the folder
+// changed during the scan. The known one may have moved to where the scan had already looked.
+func (s *scan) doubtSuccessors() {
+	if !s.watcher.pending() {
+		return
+	}
+	for _, f := range s.files {
+		if f.entry != nil && f.entry.Stat.ID != f.stat.ID {
+			if _, again := s.postponed[f.path()]; !again {
+				f.wait = max(f.wait, debounce)
+			}
+		}
+	}
+}
+
 // temporary reports whether e may be the file that an editor writes before it renames.
 func (e *entry) temporary() bool { return time.Since(time.UnixMilli(e.born)) < temporaryFor }
 

@@ -33,6 +33,7 @@ func (s *scan) record() error {
 		return nil
 	}
 	s.report.busy.Store(true)
+	s.doubtSuccessors()
 	defer s.memory.free()
 	vanished := s.vanished()
 	// Other devices can fetch the rest while the largest are read.

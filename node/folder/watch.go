@@ -97,6 +97,13 @@ func (w *watcher) take() (paths map[string]struct{}, overflowed bool) {
 	return paths, overflowed
 }
 
+// pending reports whether anything has happened since the last take.
+func (w *watcher) pending() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.paths != nil
+}
+
 // watch covers one directory, of a folder with about so many files.
 func (w *watcher) watch(dir *entry, files int) {
 	dir.watched = true
