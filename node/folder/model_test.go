@@ -35,16 +35,24 @@ import (
 // seed repeats: -v prints a digest of each story.
 func TestRandomTeamwork(t *testing.T) {
 	teamwork.Each(t, 20, func(t *testing.T, seed int) {
-		// Pooled compressors hold channels of the bubble, and two collections empty a pool.
-		defer runtime.GC()
-		defer runtime.GC()
-		cryptotest.SetGlobalRandom(t, uint64(seed))
-		synctest.Test(t, func(t *testing.T) { newOffice(t, seed).play() })
+		simulate(t, seed, (*office).play)
 	})
 }
 
+func simulate(t *testing.T, seed int, play func(*office)) {
+	// Pooled compressors hold channels of the bubble, and two collections empty a pool.
+	defer runtime.GC()
+	defer runtime.GC()
+	cryptotest.SetGlobalRandom(t, uint64(seed))
+	synctest.Test(t, func(t *testing.T) { play(newOffice(t, seed)) })
+}
+
 func TestAFileThatMovesBehindTheScanIsNotTakenForItsSuccessor(t *testing.T) {
-	d := newOffice(t, 1).desks[0]
+	simulate(t, 1, moveBehindTheScan)
+}
+
+func moveBehindTheScan(o *office) {
+	t, d := o.t, o.desks[0]
 	from, to := filepath.Join(d.dir, "dir", "f"), filepath.Join(d.dir, "g")
 	check(t, errors.Join(os.Mkdir(filepath.Dir(from), 0o755), os.WriteFile(from, []byte("first\n"), 0o644)))
 	d.start()
