@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/copse-p2p/copse/dag"
-	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // Adoption recognises on disk what the ops already say, and so makes no op. It
@@ -18,12 +17,7 @@ var errJoining = errors.New("waiting for the folder's history, to match the file
 // informed reports whether the history is here, and this device's role is known.
 // Without that, a writer would read every file as a reader, and then all again.
 func (m *mirror) informed() bool {
-	if !m.writable {
-		if status := m.Space.Status(); status.Role == wire.NoRole && status.Stopped == nil {
-			return false
-		}
-	}
-	return m.Space.CaughtUp()
+	return (m.writable || m.Space.Status().RoleKnown()) && m.Space.CaughtUp()
 }
 
 // prepareJoin reports whether the first scan may begin. Files that are here already

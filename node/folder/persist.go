@@ -111,6 +111,9 @@ func (m *model) bind(store *dag.Store, views []view) bool {
 		}
 		for _, ids := range [][]dag.ID{v.Heads, v.Places, v.Among} {
 			for _, id := range ids {
+				if slices.ContainsFunc(n.heads, func(h head) bool { return h.id == id }) {
+					continue // as nearly all are, and to ask would unpack the Kv
+				}
 				if _, held := kv.Op(id); !held {
 					return false
 				}

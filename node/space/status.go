@@ -38,6 +38,9 @@ type Status struct {
 	BytesSent, BytesReceived int64
 }
 
+// RoleKnown reports whether the committee has said what this device may do, or nothing waits for that.
+func (s Status) RoleKnown() bool { return s.Role != wire.NoRole || s.Stopped != nil }
+
 // A Link is a member that this device is in touch with.
 type Link struct {
 	ID    wire.Key
