@@ -37,16 +37,20 @@ func (o *object) Fork(tips []ID) (*Store, error) {
 		}
 		next = later.end
 	}
-	fork := o.store.empty()
-	if _, err := fork.Apply(encodePack(slices.Values([]selection{sel}), quickly)); err != nil {
-		return nil, fmt.Errorf("%v is too large to fork: %w", o.Object(), err)
+	fork, count := o.store.empty(), 0
+	for _, sp := range sel.slots {
+		count += sp.len()
 	}
-	copied := fork.lookup(o.Object())
+	// The ops will take their slots in this order, so their ids can go ahead of them.
+	copied := fork.open(o.Object())
 	copied.unshelve()
-	copied.ids = grow(copied.ids[:0], int(copied.newest))
+	copied.ids = grow(copied.ids, count)
 	for _, sp := range sel.slots {
 		o.id(sp.end - 1)
 		copied.ids = append(copied.ids, o.ids[sp.first-1:sp.end-1]...)
+	}
+	if _, err := fork.Apply(encodePack(slices.Values([]selection{sel}), quickly)); err != nil {
+		return nil, fmt.Errorf("%v is too large to fork: %w", o.Object(), err)
 	}
 	return fork, nil
 }

@@ -100,9 +100,10 @@ func (o *object) findAll(ids []ID) (slots []span) {
 // caller must append p next.
 func (o *object) held(p *op, char rune) (slot, bool) {
 	// Nothing in the log refers to its newest op, so an op that does is new. That
-	// is what lets a history without forks load unhashed.
+	// is what lets a history without forks load unhashed. Only Fork gives ids ahead of
+	// their ops, and it brings each op once.
 	newest := o.newest
-	if newest == 0 || p.refersTo(newest, newest+1) {
+	if newest == 0 || p.refersTo(newest, newest+1) || len(o.ids) > int(newest) {
 		return 0, false
 	}
 	o.id(newest)

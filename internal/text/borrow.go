@@ -20,25 +20,29 @@ func Merge(ours, theirs *Doc) (merged *Doc, clean bool) {
 	if ours.base != theirs.base {
 		return nil, false
 	}
-	var common, lent []dag.ID
-	for id := range theirs.seq.OpsSince(theirs.root) {
+	// What both have lies beneath common.
+	var lent []dag.ID
+	ourTips := ours.seq.Tips()
+	common := slices.Concat(ourTips, ours.root)
+	for id := range theirs.seq.OpsSince(common) {
 		if ours.seq.Has(id) {
 			common = append(common, id)
 		} else {
 			lent = append(lent, id)
 		}
 	}
-	if merged = ours.reopened(); merged == nil {
+	if merged = theirs.fork(common); merged == nil {
 		return nil, false
 	}
-	merged.take(theirs.seq.PackOps(common))
 	base := merged.chars()
 	merged.take(ours.seq.PackSince(merged.seq.Tips()), theirs.seq.PackOps(lent))
 	ourText := ours.chars()
 	text, clean := merge(base, ourText, theirs.chars(), merged.chars())
 	if !clean {
-		merged = ours.reopened()
-		merged.take(ours.edits(), theirs.seq.PackOps(borrowable(theirs.seq, lent, ourText, text)))
+		if merged = ours.fork(ourTips); merged == nil {
+			return nil, false
+		}
+		merged.take(theirs.seq.PackOps(borrowable(theirs.seq, lent, ourText, text)))
 	}
 	merged.become(text)
 	return merged, clean

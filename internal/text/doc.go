@@ -41,9 +41,9 @@ func Open(base string) *Doc {
 	return &Doc{store, seq, base, seq.Tips()}
 }
 
-// reopened is Open on the Doc's base, without hashing that again. It is nil if the base is gigabytes long.
-func (d *Doc) reopened() *Doc {
-	store, err := d.seq.Fork(d.root)
+// fork copies the Doc as it was at those of the tips that it has. It is nil if that is gigabytes long.
+func (d *Doc) fork(tips []dag.ID) *Doc {
+	store, err := d.seq.Fork(tips)
 	if err != nil {
 		return nil
 	}
