@@ -182,9 +182,11 @@ func (s *scan) pastLike(n *node, f *sighting) view {
 
 // writerWouldMove reports whether the writer may have moved e to a slot, to follow ops that e does not show yet.
 func (s *scan) writerWouldMove(e *entry, to slot) bool {
+	// The sides of a conflict may have changed names before the file was moved at all.
+	reordered := e.Aside || plainName(to.name) != to.name
 	return strings.HasPrefix(to.name, parkedPrefix) || !slices.ContainsFunc(e.Views, func(v view) bool {
 		n := v.node
-		return !slices.ContainsFunc(s.placesSince(v), func(at spot) bool {
+		return !slices.ContainsFunc(s.placesSince(v, reordered), func(at spot) bool {
 			contested := len(n.heads) > 1 || len(n.entries) > 1 || len(to.dir.named(at.name)) > 1
 			return to.dir.view(at.parent) != nil && (at.name == to.name || contested && s.namesCopy(v, at.name, to.name))
 		})
@@ -204,8 +206,9 @@ func (m *mirror) namesCopy(v view, plain, name string) bool {
 	})
 }
 
-// placesSince lists where a node is, and where it has been since a view of it.
-func (m *mirror) placesSince(v view) []spot {
+// placesSince lists where a node is, and where it has been since a view of it. If
+// inclusive, that takes in the view's own place.
+func (m *mirror) placesSince(v view, inclusive bool) []spot {
 	n := v.node
 	spots := []spot{{parent: n.parent, name: n.name}}
 	if slices.Equal(v.Places, n.places) {
@@ -214,6 +217,11 @@ func (m *mirror) placesSince(v view) []spot {
 	m.view(func(store *dag.Store) {
 		kv := store.Kv(n.origin)
 		shown := placeAncestry(kv, v.Places)
+		if inclusive && len(v.Places) == 0 {
+			spots = append(spots, m.model.spot(store, kv, n.origin))
+		} else if inclusive && len(v.Places) == 1 {
+			shown = without(shown, v.Places[0])
+		}
 		for _, id := range placeAncestry(kv, n.places) {
 			if op, _ := kv.Op(id); op.Kind == dag.OpPlace && !slices.Contains(shown, id) {
 				spots = append(spots, m.model.spot(store, kv, op.Value))
