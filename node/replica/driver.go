@@ -39,8 +39,9 @@ type driver struct {
 	machine *hotstuff.Machine
 	views   *viewsync.Synchroniser
 	pacer   viewsync.Pacer
-	wished  wire.View     // the last WISH broadcast
+	wished  wire.View     // its highest WISH
 	wish    wire.Envelope // that WISH, signed
+	wishDue time.Duration // when it is broadcast at the latest, if it has not been
 
 	state     policy.State
 	applied   wire.Height
@@ -86,7 +87,7 @@ func (d *driver) turn(now time.Duration) (wake time.Duration, err error) {
 	case d.retired():
 		wake = d.retire()
 	default:
-		wake = min(d.forwardFresh(), d.agree(), d.remind(), d.fetchNext())
+		wake = min(d.forwardFresh(), d.agree(), d.announceWish(), d.remind(), d.fetchNext())
 	}
 	d.publish()
 	// One node a turn, so that a backlog and new messages take turns.

@@ -65,6 +65,8 @@ const (
 	remindEvery = 250 * time.Millisecond
 	// gatherFor bounds how long a leader can have requests held back from the others.
 	gatherFor = 50 * time.Millisecond
+	// resultsFirst bounds how long an idle replica puts off its WISH after a decision.
+	resultsFirst = 4 * time.Millisecond
 	// witnessPatience is how long after a start a replica signs nothing, for want of a reachable peer's Witness.
 	witnessPatience = 2 * time.Second
 

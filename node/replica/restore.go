@@ -39,7 +39,7 @@ func openDriver(cfg driverConfig) (*driver, error) {
 		Config: hotstuff.Config{Committee: committee, Signer: cfg.signer, Verifier: cfg.verifier},
 		sizes:  cfg.sizes, self: committee.Index(key), descriptor: cfg.token.Descriptor,
 		clock: cfg.clock, peers: cfg.peers, log: cfg.log, observer: cfg.observer, vault: v,
-		pool: newPool(), results: results{heights: map[wire.Digest]wire.Height{}}, remindAt: viewsync.Never,
+		pool: newPool(), results: results{heights: map[wire.Digest]wire.Height{}}, remindAt: viewsync.Never, wishDue: viewsync.Never,
 	}
 	switch joined := all.Base.Descriptor; {
 	case joined != nil && *joined != d.descriptor:

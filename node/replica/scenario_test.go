@@ -428,3 +428,25 @@ func TestAReplicaThatExecutesDifferentlyHalts(t *testing.T) {
 		}
 	})
 }
+
+func TestResultsGoAheadOfTheNextViewUnlessARequestWaits(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.weather = weather{latency: resultsFirst / 20}
+		h, c := w.follower(2), w.clients[0]
+		c.via = []*simHost{h}
+		view := h.driver.machine.View()
+		w.publish(1)
+		if w.runUntil(time.Second, w.finished); h.driver.views.Heard(w.follower(1).voter) > view {
+			t.Error("a WISH came before the reply")
+		}
+		if w.runUntil(2*resultsFirst, nil); h.driver.machine.View() != view+1 {
+			t.Error("an idle committee does not go on to the next view")
+		}
+
+		w.publish(2)
+		w.runUntil(time.Second, func() bool { return w.remaining() == 1 })
+		if !w.runUntil(resultsFirst/2, func() bool { return h.driver.machine.View() == view+2 }) {
+			t.Error("a pending request waits for the WISH")
+		}
+	})
+}

@@ -27,8 +27,7 @@ func (d *driver) agree() time.Duration {
 		}
 		if wish := d.views.Wish(); wish > d.wished {
 			d.setWish(wish)
-			d.unsaved.Wish = wish
-			d.sendWish(hotstuff.Everyone)
+			d.unsaved.Wish, d.wishDue = wish, d.now+resultsFirst
 		}
 		switch {
 		case d.views.View() > d.machine.View():
@@ -38,6 +37,24 @@ func (d *driver) agree() time.Duration {
 			return deadline
 		}
 	}
+}
+
+// announceWish broadcasts a new WISH, and says when it is next due. After a decision that leaves
+// nothing pending, nobody needs the next view yet, and entering it would put a sync and a round of
+// messages in the way of that decision's results. So only then does the WISH wait for a moment.
+func (d *driver) announceWish() time.Duration {
+	if d.wishDue == viewsync.Never {
+		return d.wishDue
+	}
+	committed, pending := d.machine.Committed(), len(d.pool.queue)
+	if committed.Node.Height > d.applied {
+		pending -= len(committed.Command.Requests)
+	}
+	if d.now >= d.wishDue || pending > 0 || committed.Node.View < d.machine.View() {
+		d.wishDue = viewsync.Never
+		d.sendWish(hotstuff.Everyone)
+	}
+	return d.wishDue
 }
 
 func (d *driver) vote() {
