@@ -216,8 +216,8 @@ func (j *Journal) checksum(record []byte) uint32 {
 
 // frame returns a record, which is good until the next call.
 func (j *Journal) frame(payload []byte, at int) []byte {
-	b := append(j.framed[:0], make([]byte, recordSize(len(payload)))...)
-	j.framed = b
+	j.framed = append(j.framed[:0], make([]byte, recordSize(len(payload)))...)
+	b := j.framed
 	binary.BigEndian.PutUint32(b, uint32(at))
 	binary.BigEndian.PutUint32(b[4:], uint32(len(payload)))
 	copy(b[recordHeader:], payload)
