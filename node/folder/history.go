@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
@@ -109,6 +110,9 @@ func (m *mirror) textAt(n *node, heads []dag.ID) (*history, error) {
 	}
 	if err == nil {
 		err = m.replay(h, steps)
+	}
+	if _, early := errors.AsType[absentBlocks](err); early && h.doc != nil {
+		m.texts = append(m.texts, h) // The call will be made again, once a long edit has arrived.
 	}
 	if err != nil {
 		return nil, err
