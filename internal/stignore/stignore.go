@@ -23,6 +23,8 @@ const (
 	maxBytes = 1 << 19
 	// maxPattern bounds one line.
 	maxPattern = 1 << 12
+	// own follows rules that have a "!", which would otherwise take these back from a folder's defaults.
+	own = "# Syncthing's own files, which it never synced.\n/.stfolder*\n/.stignore\n/.stversions\n.syncthing.*\n~syncthing~*"
 )
 
 var errTooLong = fmt.Errorf("the rules take more than %d KiB", maxBytes>>10)
@@ -38,6 +40,9 @@ func Translate(root fs.FS, goos string) ([]byte, error) {
 		return nil, err
 	}
 	slices.Reverse(t.lines)
+	if slices.ContainsFunc(t.lines, func(line string) bool { return strings.HasPrefix(line, "!") }) {
+		t.lines = append(t.lines, own)
+	}
 	return []byte("# From " + name + ", in reverse: here the last pattern that matches decides.\n" + strings.Join(t.lines, "\n") + "\n"), nil
 }
 
@@ -100,7 +105,7 @@ func (t *translation) readFile(file string) (string, error) {
 }
 
 var (
-	prefixes = regexp.MustCompile(`^(!|\(\?[id]\))*`)
+	prefixes = regexp.MustCompile(`^(\(\?[id]\))*!?(\(\?[id]\))*`)
 	// A token is an escaped character, a class, a run of stars, or one character.
 	token = regexp.MustCompile(`\\.|\[(?:\\.|[^]\\])+]|\*+|.`)
 )
@@ -115,8 +120,16 @@ func (t *translation) add(line string) error {
 		pattern += "**"
 	}
 	tokens := token.FindAllString(pattern, -1)
-	if strings.Contains(prefix, "(?i)") || t.goos == "darwin" || t.goos == "windows" {
-		for i := range tokens {
+	for i, token := range tokens {
+		switch {
+		case token[0] == '[' && strings.Contains(token, "/"):
+			return errors.New("a class with a / cannot be translated")
+		case strings.HasPrefix(token, "[^"): // Only "!" negates a class there.
+			tokens[i] = `[\` + token[1:]
+		case sign == "!" && token == "**" && i > 0 && i+1 < len(tokens) && tokens[i-1] == "/" && tokens[i+1] == "/":
+			tokens[i] = "*/**" // There it stands for at least one directory, and here for any number.
+		}
+		if strings.Contains(prefix, "(?i)") || t.goos == "darwin" || t.goos == "windows" {
 			tokens[i] = eitherCase(tokens[i])
 		}
 	}

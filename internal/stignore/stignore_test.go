@@ -27,6 +27,10 @@ var cases = []struct{ rules, ignored, synced string }{
 	{"**.tmp\n/d/**/x\n/cache**", "a/b.tmp d/e/f/x cached/a", "x e/cached"},
 	{"#tag\n?.c", "#tag d/#tag a.c", "tag ab.c"},
 	{"#include sub/more", "more d/last", "d/more"},
+	{"!.*\n!*.tmp\n*", "a .stversions/a .stfolder .stignore .syncthing.a.tmp ~syncthing~a.tmp", ".vimrc .d/a a.tmp"},
+	{"!/d/**/*.key\n!/**/x\n*.key\nx", "d/a.key x", "d/e/a.key d/e/f/a.key d/x"},
+	{"[^a]\n(?i)[^b]c", "a ^ bc BC", "b ac"},
+	{"!!a\n*", "a", "!a"},
 }
 
 func TestTheSameFilesAreIgnored(t *testing.T) {
@@ -57,6 +61,7 @@ func TestWhatCannotBeTranslatedIsRefused(t *testing.T) {
 	for rules, cause := range map[string]string{
 		"a\n{b,c":                    "line 2 of .stignore: a { is not closed",
 		"[a":                         "not closed",
+		"[!/]*.key":                  "a /",
 		"#include gone":              "gone",
 		"#include sub":               "not a file",
 		"#include .stignore":         "twice",
