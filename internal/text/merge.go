@@ -69,19 +69,20 @@ func hunks(base, side chars, number int) (found []hunk, ordered bool) {
 // untilShared counts the characters of each text before the first that both have. It
 // reads no further than that, so a small hunk of a long text costs little.
 func untilShared(a, b chars) (inA, inB int) {
-	seen := map[char]int{}
+	// Each text has its own, since labels can be ground to repeat within one.
+	seenA, seenB := map[char]int{}, map[char]int{}
 	for k := 0; k < max(len(a), len(b)) && min(len(a), len(b)) > 0; k++ {
 		if k < len(a) {
-			if at, shared := seen[a[k]]; shared {
+			if at, shared := seenB[a[k]]; shared {
 				return k, at
 			}
-			seen[a[k]] = k
+			seenA[a[k]] = k
 		}
 		if k < len(b) {
-			if at, shared := seen[b[k]]; shared {
+			if at, shared := seenA[b[k]]; shared {
 				return at, k
 			}
-			seen[b[k]] = k
+			seenB[b[k]] = k
 		}
 	}
 	return len(a), len(b)

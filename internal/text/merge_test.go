@@ -155,3 +155,15 @@ func TestMergeKeepsEveryNewWord(t *testing.T) {
 		}
 	})
 }
+
+// A label has 64 bits, so a writer can grind two characters that share one.
+func TestHunksOfCharactersThatShareALabel(t *testing.T) {
+	twice := chars{{1, 'a'}, {2, 'b'}, {3, 'c'}, {3, 'c'}}
+	other := chars{{4, 'd'}}
+	for _, c := range [][2]chars{{twice, other}, {other, twice}} {
+		found, _ := hunks(c[0], c[1], 0)
+		if len(found) != 1 || found[0].end != len(c[0]) || found[0].added.String() != c[1].String() {
+			t.Errorf("from %q to %q, the hunks are %v", c[0], c[1], found)
+		}
+	}
+}
