@@ -71,6 +71,37 @@ func moveBehindTheScan(o *office) {
 	}
 }
 
+func TestADirectoryThatTakesAnothersNameIsNeverFoldedWithIt(t *testing.T) {
+	simulate(t, 1, rotateDirectories)
+}
+
+// rotateDirectories has a device that hears one change at a time, with ignored files in both directories.
+func rotateDirectories(o *office) {
+	t, ana, ben := o.t, o.desks[0], o.desks[1]
+	in := func(d *desk, name string) string { return filepath.Join(d.dir, name) }
+	for _, dir := range []string{"now", "next"} {
+		check(t, errors.Join(os.Mkdir(in(ana, dir), 0o755), os.WriteFile(in(ana, dir+"/f"), []byte(dir), 0o644)))
+	}
+	o.meet()
+	for _, dir := range []string{"now", "next"} {
+		check(t, os.WriteFile(in(ben, dir+"/.git"), []byte(dir), 0o644))
+	}
+
+	check(t, errors.Join(os.Mkdir(in(ana, "past"), 0o755), os.Rename(in(ana, "now"), in(ana, "past/now")), os.Rename(in(ana, "next"), in(ana, "now"))))
+	for _, name := range []string{"past", "now", "next"} {
+		ana.mirror.watcher.note(name)
+	}
+	for ana.step(); ben.space.hear(ana.space, 1) > 0; {
+		ben.step()
+		ben.step()
+	}
+	for name, want := range map[string]string{"now/f": "next", "now/.git": "next", "past/now/f": "now", "past/now/.git": "now"} {
+		if got, err := os.ReadFile(in(ben, name)); string(got) != want {
+			t.Errorf("%s holds %q and not %q: %v", name, got, want, err)
+		}
+	}
+}
+
 type office struct {
 	*teamwork.Team
 	t      *testing.T

@@ -85,8 +85,9 @@ func (m *mirror) scan() error {
 			s.lookAt(p)
 		}
 	}
-	// The move of a directory need not wait until all that is in it has been looked at.
-	if slices.ContainsFunc(s.dirs, func(e *entry) bool { return e.moved }) {
+	// The move of a directory need not wait until all that is in it has been looked at, unless
+	// one that has lost its name is yet to be found: other devices would fold the two meanwhile.
+	if slices.ContainsFunc(s.dirs, func(e *entry) bool { return e.moved }) && !slices.ContainsFunc(s.missed(), (*entry).lifted) {
 		if err := s.recordDirectories(); err != nil {
 			return err
 		}
