@@ -1,6 +1,7 @@
 // Bench measures Copse beside its peers, in one run and on the same input.
 //
 //	go run -C testground ./bench GROUP [--json] [--rows ROW,...] [--runs N] [--trace FILE] [--tree DIR]
+//	go run -C testground ./bench chart
 //
 // A group checks every result before it records a sample. The report gives
 // medians, and each ratio is against the best peer: above 1, Copse is better.
@@ -66,8 +67,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) (err error) {
+	if slices.Equal(args, []string{"chart"}) {
+		return writeChart()
+	}
 	if len(args) == 0 || groups[args[0]] == nil {
-		return fmt.Errorf("usage: bench %s [flags]", strings.Join(slices.Sorted(maps.Keys(groups)), "|"))
+		return fmt.Errorf("usage: bench %s [flags], or bench chart", strings.Join(slices.Sorted(maps.Keys(groups)), "|"))
 	}
 	group := args[0]
 
