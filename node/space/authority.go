@@ -76,7 +76,7 @@ func (s *Space) refreshUnless(ctx context.Context, needless func() bool) error {
 	}
 
 	// The read is ordered after everything that this device knows now.
-	generation := s.client.Generation()
+	generation, began := s.client.Generation(), time.Now()
 	var members []wire.Member
 	var cards []wire.Card
 	var calls errgroup.Group
@@ -94,7 +94,7 @@ func (s *Space) refreshUnless(ctx context.Context, needless func() bool) error {
 
 	s.mu.Lock()
 	s.install(members, generation)
-	s.hearAddresses(cards)
+	s.hearAddresses(cards, began)
 	if !s.authority.online {
 		s.notify(nil)
 	}

@@ -63,7 +63,7 @@ func (s *Space) addressLoop() {
 		began := time.Now()
 		cards, _ := s.client.Addresses(s.ctx, s.id)
 		s.mu.Lock()
-		if s.hearAddresses(cards) {
+		if s.hearAddresses(cards, began) {
 			fruitless = retry{}
 		}
 		s.mu.Unlock()

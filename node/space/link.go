@@ -196,6 +196,9 @@ func (l *link) run() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if l.heard {
+		l.contact.heardUntil = time.Now()
+	}
 	if s.links[l.device] != l {
 		return
 	}

@@ -156,7 +156,7 @@ func (l *link) hear(m message) error {
 		l.note(n, offers[i])
 	}
 	if m.Roster != nil {
-		l.heard = true
+		l.heard, l.contact.heardUntil = true, time.Now()
 		s.notify(nil)
 		if *m.Roster != s.roster.digest {
 			s.consult.ring()

@@ -28,6 +28,8 @@ type contact struct {
 	dialling bool
 	rerouted bool // there is a way to it that no dial has tried
 	retry    retry
+	// heardUntil is when a link on which it had given its addresses was last known to stand.
+	heardUntil time.Time
 }
 
 type contactRecord struct {
@@ -124,12 +126,12 @@ func (s *Space) rosterCurrent() bool {
 }
 
 // hearAddresses takes an ingress's word, which may be older than that of a member
-// who has spoken for itself. The caller holds mu.
-func (s *Space) hearAddresses(cards []wire.Card) (news bool) {
+// who has spoken for itself since the ingress was asked. The caller holds mu.
+func (s *Space) hearAddresses(cards []wire.Card, asked time.Time) (news bool) {
 	s.findRelays()
 	return s.learnAddresses(slices.DeleteFunc(cards, func(card wire.Card) bool {
-		l := s.links[card.Key]
-		return l != nil && l.heard
+		l, c := s.links[card.Key], s.roster.contacts[card.Key]
+		return l != nil && l.heard || c != nil && c.heardUntil.After(asked)
 	})...)
 }
 

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 	"github.com/copse-p2p/copse/repair"
@@ -154,7 +155,7 @@ func TestMembersFindEachOtherAfterAllHaveMoved(t *testing.T) {
 
 	// An ingress's answer can arrive after the member's own, and be older.
 	a.mu.Lock()
-	a.hearAddresses([]wire.Card{old})
+	a.hearAddresses([]wire.Card{old}, time.Now())
 	a.mu.Unlock()
 
 	// Without the committee, a has only the address that it remembers.
@@ -162,6 +163,23 @@ func TestMembersFindEachOtherAfterAllHaveMoved(t *testing.T) {
 	a.line.cut.Store(true)
 	a.start()
 	a.linked(b)
+}
+
+func TestAnIngressesLateAnswerDoesNotUndoAMembersOwnWord(t *testing.T) {
+	w := newWorld(t)
+	a, b := w.member("a", wire.Writer), w.member("b", wire.Writer)
+	a.linked(b)
+	asked, stale := time.Now(), wire.NewCard(b.key(), p2p.Loopback())
+	b.stop()
+	w.ok(a.await(w.ctx, func() bool { return a.links[b.key()] == nil }))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.hearAddresses([]wire.Card{stale}, asked) {
+		t.Error("an answer from before the link ended was taken")
+	}
+	if !a.hearAddresses([]wire.Card{stale}, time.Now()) {
+		t.Error("a later answer was not taken")
+	}
 }
 
 func TestAMemberThatCannotDialIsFoundOnceItListens(t *testing.T) {
