@@ -24,7 +24,7 @@ type gestures struct {
 // edit runs f as one durable change, and brings the model up to it. The index is
 // saved in the same write: one that had missed a save would have it made twice.
 func (m *mirror) edit(f func(*gestures)) error {
-	g := &gestures{model: m.model, by: note{Device: m.Device, Time: time.Now().UnixMilli()}}
+	g := &gestures{model: m.model, by: note{Device: m.Device, Time: time.Now().UnixMicro()}}
 	err := m.Space.EditWith(func(store *dag.Store) space.Records {
 		g.store, m.editing = store, store
 		f(g)
@@ -40,7 +40,7 @@ func (m *mirror) edit(f func(*gestures)) error {
 
 // editInBatches makes a gesture for each item, in changes of a bounded size.
 func editInBatches[T any](m *mirror, items []T, gesture func(*gestures, T)) error {
-	began := time.Now().UnixMilli()
+	began := time.Now().UnixMicro()
 	for batch := range slices.Chunk(items, batchFiles) {
 		err := m.edit(func(g *gestures) {
 			g.by.Time = began // one act, one moment in the log

@@ -75,7 +75,7 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 	if err != nil {
 		return nil, err
 	}
-	until := when.Time.UnixMilli()
+	until := when.Time.UnixMicro()
 	if when.Version != "" {
 		past, err := m.model.pastThrough(store, below(nodes), when.Version)
 		if err != nil {

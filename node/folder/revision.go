@@ -63,9 +63,9 @@ func (m *mirror) sides(c conflict) ([]Side, error) {
 }
 
 // claimedTime is a peer's word for a time, within the years that JSON can hold.
-func claimedTime(millis int64) time.Time {
-	const endOf9999 = 253402300799999
-	return time.UnixMilli(min(max(millis, 0), endOf9999)).UTC()
+func claimedTime(micros int64) time.Time {
+	const endOf9999 = 253402300799_999_999
+	return time.UnixMicro(min(max(micros, 0), endOf9999)).UTC()
 }
 
 // A Revision is a text file at one version of its history. Each text is nil

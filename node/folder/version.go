@@ -30,7 +30,7 @@ type version struct {
 	Content content `cbor:"2,keyasint"`
 	Date    int64   `cbor:"3,keyasint"` // the file's modification date, in Unix nanoseconds
 	Device  string  `cbor:"4,keyasint"` // the name that its author went by
-	Saved   int64   `cbor:"5,keyasint"` // by its author's clock, in Unix milliseconds
+	Saved   int64   `cbor:"5,keyasint"` // by its author's clock, in Unix microseconds
 
 	// From names the versions whose merged text this one edits. Its own chunks are
 	// then stored nowhere: Content only checks the result of the edit.
@@ -54,7 +54,7 @@ type version struct {
 type note struct {
 	_      struct{} `cbor:",toarray"`
 	Device string
-	Time   int64 // Unix milliseconds
+	Time   int64 // Unix microseconds
 }
 
 func noteKey(op dag.ID) dag.Value { return dag.Bytes(op[:]) }
