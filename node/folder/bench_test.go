@@ -28,3 +28,22 @@ func BenchmarkSuccessiveEdits(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkSaveInAConflict saves a file with a long history whose first line is in conflict.
+func BenchmarkSaveInAConflict(b *testing.B) {
+	ana, ben := pair(b)
+	text := ""
+	for i := range 100 {
+		for range 100 {
+			text += fmt.Sprintf("sentence %d of save %d, and some words\n", len(text), i)
+		}
+		ana.write("f", "x = 1\n"+text)
+		ben.receives("f", "x = 1\n"+text)
+	}
+	first := clash(ana, ben, text)
+	for b.Loop() {
+		text += "one more\n"
+		ana.write("f", first+text)
+		ben.receives("f", first+text)
+	}
+}

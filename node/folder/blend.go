@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/text"
 )
 
@@ -13,16 +12,23 @@ import (
 type texts struct {
 	*mirror
 	node   *node
-	docs   map[dag.ID]*text.Doc // of single versions
-	merged map[[2]*text.Doc]mergedText
+	taken  []*history                  // of single versions
+	merged map[[2]*text.Doc]mergedText // nil if there are many
 }
 
 func newTexts(m *mirror, n *node, versions int) *texts {
 	t := &texts{mirror: m, node: n}
 	if versions <= maxBlended {
-		t.docs, t.merged = map[dag.ID]*text.Doc{}, map[[2]*text.Doc]mergedText{}
+		t.merged = map[[2]*text.Doc]mergedText{}
 	}
 	return t
+}
+
+// release keeps the versions' texts for their next saves, which change them.
+func (t *texts) release() {
+	for _, h := range t.taken {
+		t.keepText(h)
+	}
 }
 
 type mergedText struct {
@@ -115,29 +121,25 @@ func (t *texts) pair(ours, theirs face) (merged mergedText, err error) {
 	return merged, nil
 }
 
-// doc gives a face's text with its ops, or nil if it has none that can merge. It is
-// not the one that textAt keeps, which the next save changes.
+// doc gives a face's text with its ops, or nil if it has none that can merge.
 func (t *texts) doc(f face) (*text.Doc, error) {
-	switch {
-	case f.Form != formText || f.Stale:
+	if f.Form != formText || f.Stale {
 		return nil, nil
-	case f.merged != nil:
+	}
+	if f.merged != nil {
 		return f.merged, nil
-	case t.docs[f.from[0]] != nil:
-		return t.docs[f.from[0]], nil
 	}
-	var h history
-	steps, _, err := t.lineage(t.node, f.from, nil)
-	if err == nil {
-		err = t.replay(&h, steps)
+	if i := slices.IndexFunc(t.taken, func(h *history) bool { return slices.Equal(h.heads, f.from) }); i >= 0 {
+		return t.taken[i].doc, nil
 	}
+	h, err := t.takeText(t.node, f.from)
 	if errors.Is(err, errMalformed) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	if t.docs != nil {
-		t.docs[f.from[0]] = h.doc
+	if t.merged != nil {
+		t.taken = append(t.taken, h)
 	}
 	return h.doc, nil
 }

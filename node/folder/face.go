@@ -66,9 +66,7 @@ func (m *mirror) faces(n *node, heads []head) ([]face, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.merges[n] = (merge{heads, faces}); len(faces) > 1 {
-		m.contested = n
-	}
+	m.merges[n] = merge{heads, faces}
 	return faces, nil
 }
 
@@ -100,6 +98,7 @@ func (m *mirror) group(n *node, heads []head) ([]face, error) {
 	}
 	slices.SortFunc(singles, face.order)
 	texts := newTexts(m, n, len(singles))
+	defer texts.release()
 	tried := 0
 	for _, next := range singles {
 		i := slices.IndexFunc(faces, next.equal)
@@ -125,6 +124,9 @@ func (m *mirror) group(n *node, heads []head) ([]face, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if len(faces) > 1 {
+		m.contested = n
 	}
 	faces[0].heads = append(faces[0].heads, deletions...)
 	return faces, nil

@@ -96,37 +96,62 @@ func (m *mirror) replay(h *history, steps []step) error {
 	return nil
 }
 
-// textAt gives n's text at exactly these versions. It goes on from the last
-// call's where it can, so that an edit costs the same however many came before.
+// textAt gives n's text at exactly these versions, until the next call.
 func (m *mirror) textAt(n *node, heads []dag.ID) (*history, error) {
-	h := &history{node: n}
-	if i := slices.IndexFunc(m.texts, func(h *history) bool { return h.node == n }); i >= 0 {
-		h = m.texts[i]
-		m.texts = slices.Delete(m.texts, i, i+1)
+	h, err := m.takeText(n, heads)
+	if err == nil {
+		m.keepText(h)
 	}
-	steps, met, err := m.lineage(n, heads, h.applied)
-	if h.doc != nil && (h.heads == nil || slices.ContainsFunc(h.heads, func(id dag.ID) bool { return !slices.Contains(met, id) })) {
-		return m.textAt(n, heads) // it holds edits that these versions lack
-	}
+	return h, err
+}
+
+// takeText is textAt for a caller that needs several at once: nothing changes the text
+// until keepText. It goes on from a kept one where it can, so that an edit costs the
+// same however many came before.
+func (m *mirror) takeText(n *node, heads []dag.ID) (*history, error) {
+	h, steps, err := m.nearestText(n, heads)
 	if err == nil {
 		err = m.replay(h, steps)
 	}
 	if _, early := errors.AsType[absentBlocks](err); early && h.doc != nil {
-		m.texts = append(m.texts, h) // The call will be made again, once a long edit has arrived.
+		m.keepText(h) // The call will be made again, once a long edit has arrived.
 	}
 	if err != nil {
 		return nil, err
 	}
 	h.heads = heads
-	size := 0
-	for _, older := range m.texts {
-		size += older.size()
+	return h, nil
+}
+
+// nearestText takes the last kept text of n that has no edit which these versions lack,
+// or else a new one. The steps lead from it to them.
+func (m *mirror) nearestText(n *node, heads []dag.ID) (*history, []step, error) {
+	for i, h := range slices.Backward(m.texts) {
+		if h.node != n || h.heads == nil {
+			continue
+		}
+		steps, met, err := m.lineage(n, heads, h.applied)
+		if !slices.ContainsFunc(h.heads, func(id dag.ID) bool { return !slices.Contains(met, id) }) {
+			m.texts = slices.Delete(m.texts, i, i+1)
+			return h, steps, err
+		}
 	}
-	for ; size > cachedBytes || len(m.texts) >= cachedTexts; m.texts = slices.Delete(m.texts, 0, 1) {
-		size -= m.texts[0].size()
+	steps, _, err := m.lineage(n, heads, nil)
+	return &history{node: n}, steps, err
+}
+
+// keepText keeps h, and as many of the last ones as fit. The sides of the
+// last conflict always do, since each of its user's saves merges them again.
+func (m *mirror) keepText(h *history) {
+	size, sides := 0, 1
+	for i, older := range slices.Backward(m.texts) {
+		if older.node == h.node && h.node == m.contested && sides < maxBlended {
+			sides++
+		} else if size += older.size(); size > cachedBytes || len(m.texts)-i >= cachedTexts {
+			m.texts = slices.Delete(m.texts, i, i+1)
+		}
 	}
 	m.texts = append(m.texts, h)
-	return h, nil
 }
 
 func (h *history) size() int { return int(h.base.Size) + h.weight }

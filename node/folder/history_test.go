@@ -2,7 +2,11 @@ package folder
 
 import (
 	"crypto/rand"
+	"os"
+	"path/filepath"
+	"slices"
 	"testing"
+	"time"
 )
 
 // Replaying it would make each save cost as much as all before it.
@@ -25,4 +29,45 @@ func TestALongEditDoesNotReplayTheHistory(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSavesInAConflictDoNotReplayItsSides(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	text := "\nthe end\n"
+	ana.write("f", "x = 1\n"+text)
+	ben.receives("f", "x = 1\n"+text)
+	first := clash(ana, ben, text)
+	var kept []*history
+	for save := range 4 {
+		text += "one more\n"
+		ana.write("f", first+text)
+		ben.receives("f", first+text)
+		ben.receives("f.conflict-ben", "x = 2\n"+text)
+		ben.inside(func(m *mirror) {
+			if save == 0 {
+				kept = slices.Clone(m.texts)
+			}
+			for _, side := range m.contested.headIDs() {
+				if !slices.ContainsFunc(kept, func(h *history) bool { return h.applied[side] }) {
+					t.Errorf("a side's history was opened again for save %d", save)
+				}
+			}
+		})
+	}
+}
+
+// clash has both devices change the first line of f, and returns the one that keeps the plain name.
+func clash(ana, ben *device, rest string) (first string) {
+	ben.inside(func(*mirror) {
+		ben.write("f", "x = 2\n"+rest)
+		check(ben.t, os.Chtimes(filepath.Join(ben.dir, "f"), time.Time{}, time.Now().Add(-time.Hour)))
+		ana.write("f", "x = 3\n"+rest)
+		ana.sync()
+	})
+	for _, d := range []*device{ben, ana} {
+		d.receives("f.conflict-ben", "x = 2\n"+rest)
+		d.receives("f", "x = 3\n"+rest)
+	}
+	return "x = 3\n"
 }
