@@ -92,6 +92,7 @@ func TestARestartReadsOnlyWhatChanged(t *testing.T) {
 }
 
 // heedPermissions has the programs that this test starts obey file modes, even under root.
+// The test must not be parallel: a thread's end kills all that other tests have started from it.
 func heedPermissions(t *testing.T) {
 	runtime.LockOSThread() // The thread ends with the test, and takes its lesser rights along.
 	if os.Geteuid() == 0 {
@@ -104,7 +105,6 @@ func heedPermissions(t *testing.T) {
 }
 
 func TestAnUnreadableSubtreeIsNoDeletion(t *testing.T) {
-	t.Parallel()
 	heedPermissions(t)
 	tree := files{"locked/a": "1", "locked/dir/b": "2", "note": "n"}
 	ana, ben := pair(t, tree)
