@@ -56,6 +56,7 @@ func TestARestoredCommitteeHaltsWhenAMemberShowsANewerFloor(t *testing.T) {
 		ben.write(files{"b": fmt.Sprint(i)})
 		ben.sync()
 	}
+	ana.receives(files{"a": "1", "b": "4"}) // An older b of hers would rival his in the new network.
 	ana.stop()
 
 	check(t, os.RemoveAll(ana.Home))

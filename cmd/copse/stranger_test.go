@@ -84,9 +84,12 @@ func TestADeviceWithNoGrantGetsNoBlockAndNoName(t *testing.T) {
 
 	// With a grant the same four requests succeed, so it was the grant that they lacked.
 	join(ticket)
-	if what := obtained(); len(what) != 4 {
-		t.Errorf("a member got only %q", what)
-	}
+	eventually(t, func() error { // Blocks come only while there is a link, and a live permit on it.
+		if what := obtained(); len(what) != 4 {
+			return fmt.Errorf("a member got only %q", what)
+		}
+		return nil
+	})
 }
 
 // headOfAna joins as a reader, to learn the digest of the one feed's newest header.
