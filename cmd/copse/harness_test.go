@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -175,6 +176,20 @@ func (d *device) fails(code int, cause string, args ...string) {
 	}
 }
 
+// timesOut runs a command that can only wait, until it has had long enough to say for what.
+func (d *device) timesOut(cause string, args ...string) {
+	d.t.Helper()
+	for timeout := 250 * time.Millisecond; ; timeout *= 2 {
+		p := d.try(slices.Concat(args, []string{"--timeout", timeout.String()})...)
+		if p.ExitCode() != exitNoAnswer || p.Stdout() != "" || timeout > patience/3 {
+			d.t.Fatalf("copse %q: want exit code %d and %q, got %d:\n%s%s", args, exitNoAnswer, cause, p.ExitCode(), p.Stdout(), p.Stderr())
+		}
+		if strings.Contains(p.Stderr(), cause) {
+			return
+		}
+	}
+}
+
 func decode[T any](d *device, args ...string) (result T) {
 	d.t.Helper()
 	check(d.t, d.JSON(patient(d.t), &result, args...))
@@ -206,6 +221,18 @@ func (d *device) sync()  { d.t.Helper(); d.must("sync", d.dir) }
 
 // join leaves the daemon running, and does not wait for the files.
 func (d *device) join(ticket string) { d.t.Helper(); d.serve("join", ticket, d.dir, "--name", d.name) }
+
+// fetch joins, gets the files and exits. Such a join gives up on a transfer that stalls, and resumes when run again.
+func (d *device) fetch(ticket string) {
+	d.t.Helper()
+	eventually(d.t, func() error {
+		p := d.try("join", ticket, d.dir, "--no-run")
+		if check(d.t, p.Wait()); strings.Contains(p.Stderr(), "Not up to date yet") {
+			return errors.New(p.Stderr())
+		}
+		return nil
+	})
+}
 
 func (d *device) invite(flags ...string) string {
 	d.t.Helper()

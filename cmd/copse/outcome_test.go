@@ -290,7 +290,8 @@ func TestJoiningWithACopyTransfersNextToNothing(t *testing.T) {
 	meet(ana, ben)
 	ben.holds(tree)
 	ben.lists()
-	if got := ben.folder().BytesReceived + ana.folder().BytesReceived; got > 10_000 {
+	// That is less than any chunk of these files, and room for the permits that a slow run renews.
+	if got := ben.folder().BytesReceived + ana.folder().BytesReceived; got > 50_000 {
 		t.Errorf("%d bytes were transferred", got)
 	}
 }

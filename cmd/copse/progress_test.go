@@ -45,7 +45,7 @@ func TestJoinDoesNotHangWhenNobodyHasTheFiles(t *testing.T) {
 	if p.ExitCode() != exitDone || !strings.Contains(p.Stderr(), "Not up to date yet") {
 		t.Errorf("exit code %d:\n%s", p.ExitCode(), p.Stderr())
 	}
-	ben.fails(exitNoAnswer, "nobody online has the changes of ana", "sync", ben.dir, "--timeout", "1s")
+	ben.timesOut("nobody online has the changes of ana", "sync", ben.dir)
 	ana.start()
 	ben.sync()
 	ben.holds(files{"a": "1"})

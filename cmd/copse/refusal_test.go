@@ -99,7 +99,7 @@ func TestBadInputGetsAClearErrorAndChangesNothing(t *testing.T) {
 	check(t, shared.Check(ana.dir))
 
 	// No refusal has spent the ticket, and a port in use is not remembered.
-	ben.must("join", ticket, ben.dir, "--no-run")
+	ben.fetch(ticket)
 	ben.holds(files{"sub/a": "1"})
 	home := readTree(t, ben.Home)
 	ben.fails(exitFailed, "address already in use", "run", inUse)

@@ -175,6 +175,7 @@ func TestAReadersEditsStayUnpublished(t *testing.T) {
 	reader.write(files{"a": "mine\n", "dir/new": "mine\n"})
 	reader.awaitProblem("dir/new", "not published")
 	ana.write(files{"a": "2\n", "b": "2\n"})
+	ana.sync() // The two saves may be two changes, and that of b the first.
 	reader.receives(files{"a": "mine\n", "b": "2\n", "dir/new": "mine\n"})
 	reader.fails(exitFailed, "may not publish", "sync", reader.dir)
 	ana.holds(files{"a": "2\n", "b": "2\n"})
@@ -210,6 +211,7 @@ func TestIgnoredFilesAreNeitherSentNorDeleted(t *testing.T) {
 
 	// What moves to an ignored path leaves this disk, and what is no longer ignored comes back.
 	ben.write(files{".copseignore.local": "archive/\n"})
+	ben.sync()
 	ana.move("videos", "archive/videos")
 	ana.sync()
 	ben.sync()

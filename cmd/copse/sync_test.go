@@ -155,14 +155,14 @@ func TestSyncNeedsNoDaemonButAQuorum(t *testing.T) {
 	ben.fails(exitNoAnswer, "no quorum", "join", ticket, ben.dir)
 
 	ana.start()
-	ana.fails(exitNoAnswer, "0 of 1", "sync", ana.dir, "--copies", "1", "--timeout", "1s")
-	ben.must("join", ticket, ben.dir, "--no-run")
+	ana.timesOut("0 of 1", "sync", ana.dir, "--copies", "1")
+	ben.fetch(ticket)
 	ben.holds(files{"a": "1"})
 
 	ana.stop()
 	ben.write(files{"b": "2"})
 	ben.fails(exitNoAnswer, "no quorum", "sync", ben.dir)
-	if f := ben.folder(); f.State != "offline" || !strings.Contains(f.Cause, "no quorum") {
+	if f := ben.awaitState("offline"); !strings.Contains(f.Cause, "no quorum") {
 		t.Errorf("status does not say why: %+v", f)
 	}
 

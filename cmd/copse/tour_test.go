@@ -5,6 +5,7 @@ package main
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -122,7 +123,14 @@ func TestPageTour(t *testing.T) {
 	rand.Read(film)
 	ana.write(files{"open day.mp4": string(film)})
 	meet(ana, ben)
-	slow := ana.slowly("tablet", "256KiB", 1<<30)
+	slow := newDevice(t, "tablet")
+	slow.serve("join", ana.invite(), slow.dir, "--name", slow.name, "--max-download", "256KiB")
+	eventually(t, func() error {
+		if slow.folder().BytesRemaining == 0 {
+			return errors.New("the transfer has not begun")
+		}
+		return nil
+	})
 	check(t, p.Navigate(decode[webLinkJSON](slow, "web").URL))
 	p.sees(".facts", "B/s")
 	look("transfer", ".transfer", "open day.mp4")

@@ -80,41 +80,47 @@ func TestARevocationEndsALargeDownload(t *testing.T) {
 	}
 }
 
-// slowly starts a device whose downloads are limited, and waits until it has the start of the folder.
-func (d *device) slowly(name string, limit string, remaining int64) *device {
-	d.t.Helper()
-	joiner := newDevice(d.t, name)
-	joiner.serve("join", d.invite(), joiner.dir, "--name", name, "--max-download", limit)
-	eventually(d.t, func() error {
-		if f := joiner.folder(); f.BytesRemaining == 0 || f.BytesRemaining > remaining {
-			return fmt.Errorf("%d bytes remain", f.BytesRemaining)
-		}
-		return nil
-	})
-	return joiner
-}
-
 func TestALargeFileComesFromSeveralPeersAndResumes(t *testing.T) {
 	t.Parallel()
 	const size = 48 << 20
-	ana := newDevice(t, "ana")
-	ana.write(files{"note": ""})
-	check(t, rig.WriteRandom(ana.path("large"), size, 1))
-	ana.share()
-	ben := ana.admit("ben")
+	ana, ben := pair(t, files{"note": ""})
+	cleo := newDevice(t, "cleo")
+	cleo.serve("join", ana.invite(), cleo.dir, "--name", cleo.name, "--max-download", "4MiB")
+	cleo.sync()
 
-	before := []int64{ana.folder().BytesSent, ben.folder().BytesSent}
-	cleo := ana.slowly("cleo", "8MiB", size*2/3)
+	// A file comes from the members that are linked, and have it, when its transfer begins.
+	cleo.must("pause", cleo.dir)
+	staged := filepath.Join(ana.base, "large")
+	check(t, rig.WriteRandom(staged, size, 1))
+	check(t, os.Rename(staged, ana.path("large")))
+	ana.sync()
+	ben.sync()
+	eventually(t, func() error {
+		if f := cleo.folder(); len(f.Links) < 2 {
+			return fmt.Errorf("cleo has the links %+v", f.Links)
+		}
+		return nil
+	})
+	before := map[*device]int64{ana: ana.folder().BytesSent, ben: ben.folder().BytesSent}
+	cleo.must("resume", cleo.dir)
+
+	var remaining int64
+	eventually(t, func() error {
+		for d, was := range before {
+			if sent := d.folder().BytesSent - was; sent < 1<<20 {
+				return fmt.Errorf("%s sent only %d bytes", d.name, sent)
+			}
+		}
+		if remaining = cleo.folder().BytesRemaining; remaining == 0 || remaining > size-6<<20 {
+			return fmt.Errorf("%d bytes remain", remaining)
+		}
+		return nil
+	})
 	cleo.kill()
 	cleo.holds(files{"note": ""})
-	cleo.serve("run", "--max-download", "32MiB")
+	cleo.serve("run", "--max-download", "none")
 	meet(cleo, ana)
-	if got := cleo.folder().BytesReceived; got > size*3/4 {
-		t.Errorf("%d of %d bytes were fetched after the restart", got, size)
-	}
-	for i, d := range []*device{ana, ben} {
-		if sent := d.folder().BytesSent - before[i]; sent < 1<<20 {
-			t.Errorf("%s sent only %d bytes", d.name, sent)
-		}
+	if got := cleo.folder().BytesReceived; got > remaining+1<<20 {
+		t.Errorf("%d bytes were fetched after the restart, when %d remained", got, remaining)
 	}
 }
