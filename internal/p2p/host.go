@@ -127,12 +127,13 @@ func (h *Host) start(addrs []ma.Multiaddr) error {
 }
 
 // spawn runs f as a worker that Close waits for, unless the host has closed.
-func (h *Host) spawn(f func()) {
+func (h *Host) spawn(f func()) (started bool) {
 	h.ending.RLock()
 	defer h.ending.RUnlock()
-	if h.life.Err() == nil {
+	if started = h.life.Err() == nil; started {
 		h.workers.Go(f)
 	}
+	return started
 }
 
 // Close closes the connections and the listeners.

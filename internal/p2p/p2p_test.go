@@ -2,20 +2,24 @@ package p2p_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"io"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
+	"github.com/copse-p2p/copse/internal/rig"
 )
 
 var (
@@ -59,15 +63,18 @@ func TestTCPIsPreferredAndQUICWorks(t *testing.T) {
 		"quic-v1": {loopbackQUIC},
 	} {
 		server, dialler := start(t, listen...), p2ptest.Host(t, nil)
+		began := time.Now()
 		p2ptest.Connect(t, dialler, server)
-		if got := dialler.Network().ConnsToPeer(server.ID())[0].ConnState().Transport; got != transport {
+		// Once TCP's head start is over, either may win.
+		early := time.Since(began) < p2p.QUICDelay
+		if got := dialler.Network().ConnsToPeer(server.ID())[0].ConnState().Transport; got != transport && early {
 			t.Errorf("reached %v over %s, want %s", listen, got, transport)
 		}
 	}
 }
 
 func TestConnectRedialsAtOnce(t *testing.T) {
-	server, dialler := start(t, p2p.Loopback()...), p2ptest.Host(t, nil)
+	server, dialler := start(t, ma.StringCast(rig.LoopbackOf(t.TempDir()))), p2ptest.Host(t, nil)
 	info := *host.InfoFromHost(server)
 	_ = server.Close()
 	if p2p.Connect(t.Context(), dialler, info) == nil {
@@ -76,23 +83,40 @@ func TestConnectRedialsAtOnce(t *testing.T) {
 	p2ptest.Connect(t, dialler, start(t, info.Addrs...))
 }
 
-// The peer may already be using the connection that a dial is making.
-func TestADialOutlivesThePeersOwn(t *testing.T) {
-	near, far := p2ptest.Host(t, nil), p2ptest.Host(t, nil)
-	slow, err := manet.Listen(p2p.Loopback()[0])
+// holdDial has a host dial a peer at a listener that says nothing, and returns that one's end.
+func holdDial(t *testing.T, from host.Host, to peer.ID) (held manet.Conn, _ <-chan error) {
+	slow, err := manet.Listen(ma.StringCast(rig.LoopbackOf(t.TempDir())))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer slow.Close()
-	connected := make(chan error)
+	connected := make(chan error, 1)
 	go func() {
-		connected <- p2p.Connect(t.Context(), near, peer.AddrInfo{ID: far.ID(), Addrs: []ma.Multiaddr{slow.Multiaddr()}})
+		connected <- p2p.Connect(t.Context(), from, peer.AddrInfo{ID: to, Addrs: []ma.Multiaddr{slow.Multiaddr()}})
 	}()
-	held, err := slow.Accept()
-	if err != nil {
+	if held, err = slow.Accept(); err != nil {
 		t.Fatal(err)
 	}
-	defer held.Close()
+	t.Cleanup(func() { _ = held.Close() })
+	return held, connected
+}
+
+func TestCloseEndsADial(t *testing.T) {
+	h, nobody := p2ptest.Host(t, nil), p2p.PeerID([32]byte{1})
+	_, connected := holdDial(t, h, nobody)
+	_ = h.Close()
+	if err := <-connected; !errors.Is(err, context.Canceled) && !errors.Is(err, swarm.ErrSwarmClosed) {
+		t.Errorf("the dial ended with %v", err)
+	}
+	if err := p2p.Connect(t.Context(), h, peer.AddrInfo{ID: nobody}); !errors.Is(err, swarm.ErrSwarmClosed) {
+		t.Errorf("a closed host's dial ended with %v", err)
+	}
+}
+
+// The peer may already be using the connection that a dial is making.
+func TestADialOutlivesThePeersOwn(t *testing.T) {
+	near, far, began := p2ptest.Host(t, nil), p2ptest.Host(t, nil), time.Now()
+	held, connected := holdDial(t, near, far.ID())
 	p2ptest.Connect(t, far, near)
 	if err := <-connected; err != nil {
 		t.Fatal(err)
@@ -115,7 +139,9 @@ func TestADialOutlivesThePeersOwn(t *testing.T) {
 	select {
 	case <-second:
 	case <-hungUp:
-		t.Fatal("the dial was given up")
+		if time.Since(began) < p2p.CrossingDial {
+			t.Fatal("the dial was given up before its time")
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package p2p
 import (
 	"crypto/ed25519"
 	"testing"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -24,8 +25,13 @@ func TestHolePunchingDialsNoAddressOfAStrangers(t *testing.T) {
 	LimitStrangers(h, func(id peer.ID) bool { return id == member.ID() })
 	for _, other := range []*guarded{member, stranger} {
 		h.Peerstore().AddAddrs(other.ID(), other.Addrs(), peerstore.PermanentAddrTTL)
-		err := h.(*Host).puncher.dcutr.DirectConnect(other.ID())
-		if dialled := h.Network().Connectedness(other.ID()) == network.Connected; dialled != (other == member) {
+		var dialled bool
+		for late := true; late && !dialled; { // An attempt that runs out of time shows nothing.
+			began := time.Now()
+			err = h.(*Host).puncher.dcutr.DirectConnect(other.ID())
+			dialled, late = h.Network().Connectedness(other.ID()) == network.Connected, time.Since(began) >= punchTimeout
+		}
+		if dialled != (other == member) {
 			t.Errorf("a member: %v; dialled: %v; %v", other == member, dialled, err)
 		}
 	}

@@ -37,13 +37,8 @@ func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
 	defer h.Network().StopNotify(arrivals)
 
 	// The dial outlives an arrival, since the peer may have taken this one's connection for its
-	// own and be using it. It ends with the host, if not before.
-	dial, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	dialled := make(chan error, 1)
-	go func() {
-		defer abandon()
-		dialled <- h.Connect(dial, to)
-	}()
+	// own and be using it.
+	dialled, abandon := startDial(ctx, h, to)
 	var err error
 	select {
 	case err = <-dialled:
@@ -58,6 +53,23 @@ func Connect(ctx context.Context, h host.Host, to peer.AddrInfo) error {
 		return nil
 	}
 	return err
+}
+
+// startDial takes only the values of ctx. A host of NewHost's ends the dial when it closes, and waits for it.
+func startDial(ctx context.Context, h host.Host, to peer.AddrInfo) (_ <-chan error, abandon func()) {
+	ctx, abandon = context.WithCancel(context.WithoutCancel(ctx))
+	dialled := make(chan error, 1)
+	dial := func() {
+		defer abandon()
+		dialled <- h.Connect(ctx, to)
+	}
+	if own, ok := h.(*Host); !ok {
+		go dial()
+	} else if !own.spawn(func() { defer context.AfterFunc(own.life, abandon)(); dial() }) {
+		abandon()
+		dialled <- swarm.ErrSwarmClosed
+	}
+	return dialled, abandon
 }
 
 // rankRoutes gives TCP a head start, since it carries several times as much as

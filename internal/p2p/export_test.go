@@ -1,0 +1,3 @@
+package p2p
+
+const QUICDelay, CrossingDial = quicDelay, crossingDial
