@@ -32,41 +32,40 @@ func TestARequestThatTimedOutIsSettledOnceThereIsAQuorum(t *testing.T) {
 	if again, err := n.CreateNetwork(t.Context(), cards); again != net {
 		t.Fatalf("the same replicas gave another network, or %v", err)
 	}
-	run := func(count int) (stop func()) {
-		var running []*Replica
-		for _, cfg := range configs[:count] {
+	run := func() (running []*Replica) {
+		for _, cfg := range configs {
 			cfg.Token = net.Token()
 			r, err := OpenReplica(cfg)
 			check(t, err)
+			t.Cleanup(func() { check(t, r.Close()) })
 			running = append(running, r)
 		}
-		return func() {
-			for _, r := range running {
-				check(t, r.Close())
-			}
+		return running
+	}
+	stop := func(running []*Replica) {
+		for _, r := range running {
+			check(t, r.Close())
 		}
 	}
 	warned := func() bool {
 		return slices.ContainsFunc(n.Status().Warnings, func(w string) bool { return strings.Contains(w, "no outcome yet") })
 	}
 
-	stop := run(wire.Voters)
-	_, err = net.Check(t.Context())
-	check(t, err)
-	stop()
-
-	// The two that hear the request forget it when they stop.
-	stop = run(2)
-	for wait := 250 * time.Millisecond; !warned(); wait *= 2 { // Too brief a call sends nothing.
+	// A call sends nothing if it is too brief, or if the device must first ask for the time, which two cannot tell.
+	for wait := 250 * time.Millisecond; !warned(); wait *= 2 {
+		running := run()
+		_, err := net.Check(t.Context())
+		check(t, err)
+		stop(running[2:])
 		brief, cancel := context.WithTimeout(t.Context(), wait)
-		err := net.Register(brief, "door", []string{"open"}, nil)
+		err = net.Register(brief, "door", []string{"open"}, nil)
 		if cancel(); wait > time.Minute || !errors.Is(err, ErrNoQuorum) && !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got %v, and the warnings %q", err, n.Status().Warnings)
 		}
+		stop(running[:2]) // They have heard the request, and now forget it.
 	}
-	stop()
 
-	defer run(wire.Voters)()
+	run()
 	patient, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	check(t, rig.Until(patient, 10*time.Millisecond, func() error {
