@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/history"
@@ -60,7 +61,12 @@ func (c *Client) Follow(ctx context.Context, cards []wire.Card) error {
 	hinted := c.dial(cards)
 	defer hinted.close()
 	return c.persistWithin(ctx, func(ctx context.Context) error {
-		_, err := c.follow(ctx, c.term.Load(), hinted)
+		from := c.term.Load()
+		// These ingresses are yet to be dialled, and there is no later round, so they get all the patience.
+		if _, known := c.Handover(from.committee.Scope.Epoch); !known {
+			_ = c.fetchHandover(ctx, hinted, from.committee.Scope.Epoch, patience) // Finding none is no error.
+		}
+		_, err := c.follow(ctx, from, hinted)
 		return err
 	})
 }
@@ -121,7 +127,7 @@ func (c *Client) follow(ctx context.Context, from *term, sources *ingresses) (mo
 			defer next.close()
 			all = slices.Concat(next.all, sources.all)
 		}
-		if c.fetchHandover(ctx, newIngresses(c.Key(), all), latest.Descriptor.Epoch) != nil {
+		if c.fetchHandover(ctx, newIngresses(c.Key(), all), latest.Descriptor.Epoch, followPatience) != nil {
 			break
 		}
 		latest = c.epochs.Chain().Latest()
@@ -137,8 +143,8 @@ func (c *Client) follow(ctx context.Context, from *term, sources *ingresses) (mo
 	return err == nil, err
 }
 
-func (c *Client) fetchHandover(ctx context.Context, in *ingresses, ending wire.Epoch) error {
-	ctx, cancel := context.WithTimeout(ctx, followPatience)
+func (c *Client) fetchHandover(ctx context.Context, in *ingresses, ending wire.Epoch, within time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	return ask(ctx, in, 0, wire.EpochCall{Network: c.Network(), Epoch: ending}, func(h wire.Handover) error {
 		if h.From.Epoch != ending || !h.Complete() {

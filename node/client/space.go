@@ -105,7 +105,7 @@ func (c *Client) VerifyEarlierHeads(ctx context.Context, certificate []byte) (*H
 		return nil, fmt.Errorf("head certificate: %w", wire.ErrScope)
 	}
 	for e := c.epochs.Chain().Earliest(); e > claimed.Epoch; e-- {
-		if err := c.persistWithin(ctx, func(ctx context.Context) error { return c.fetchHandover(ctx, t.ingresses, e-1) }); err != nil {
+		if err := c.persistWithin(ctx, func(ctx context.Context) error { return c.fetchHandover(ctx, t.ingresses, e-1, followPatience) }); err != nil {
 			return nil, err
 		}
 	}
