@@ -196,9 +196,10 @@ func persist(ctx context.Context, round func(context.Context) error) error {
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
-			if errors.Is(ctx.Err(), context.Canceled) {
-				return fmt.Errorf("%w: %w", ErrNoQuorum, context.Cause(ctx))
-			}
+		}
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return fmt.Errorf("%w: %w", ErrNoQuorum, context.Cause(ctx))
+		} else if ctx.Err() != nil {
 			return fmt.Errorf("%w: %w", ErrNoQuorum, again.error)
 		}
 	}

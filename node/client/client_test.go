@@ -13,7 +13,10 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
@@ -257,6 +260,8 @@ func TestATicketsAddressStaysTextInAnError(t *testing.T) {
 
 func TestABrokenConnectionIsTriedAgain(t *testing.T) {
 	n := startNetwork(t)
+	must(Resolve(t.Context(), &forsaken{Host: p2ptest.Host(t, nil)}, n.invite(wire.Reader)))(t)
+
 	var first atomic.Value
 	n.host.Network().SetStreamHandler(func(s network.Stream) {
 		// The first connection breaks at its second stream, so after it has been made.
@@ -274,6 +279,20 @@ func TestABrokenConnectionIsTriedAgain(t *testing.T) {
 		}
 	})
 	must(Resolve(t.Context(), p2ptest.Host(t, nil), n.invite(wire.Reader)))(t)
+}
+
+// A forsaken host loses its connection just as it opens its first stream.
+type forsaken struct {
+	host.Host
+	once sync.Once
+}
+
+func (h *forsaken) NewStream(ctx context.Context, to peer.ID, protocols ...protocol.ID) (network.Stream, error) {
+	h.once.Do(func() {
+		_ = h.Network().ClosePeer(to)
+		ctx = network.WithNoDial(ctx, "it was connected a moment ago")
+	})
+	return h.Host.NewStream(ctx, to, protocols...)
 }
 
 func TestResolveTakesOnlyThePinnedToken(t *testing.T) {

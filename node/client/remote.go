@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p"
@@ -143,7 +144,13 @@ func (r *remote) open(ctx context.Context) (network.Stream, error) {
 	if err := r.connect(ctx); err != nil {
 		return nil, err
 	}
-	return r.host.NewStream(ctx, r.id, wire.RequestProtocol)
+	conn := r.conn()
+	s, err := r.host.NewStream(ctx, r.id, wire.RequestProtocol)
+	// libp2p's error for a connection that ends just now has no type.
+	if err != nil && (conn == nil || conn.IsClosed()) && !errors.As(err, new(*swarm.DialError)) {
+		return nil, network.ErrReset
+	}
+	return s, err
 }
 
 func (r *remote) exchange(ctx context.Context, s network.Stream, frame []byte) (wire.Answer, error) {
