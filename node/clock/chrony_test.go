@@ -2,8 +2,8 @@ package clock
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -16,13 +16,22 @@ import (
 	"github.com/copse-p2p/copse/internal/rig"
 )
 
+// A port is bound only some time after it is chosen. So none is chosen twice, and all lie below
+// those that the kernel and homes choose.
+var lastPort = 10000 + rand.IntN(9000)
+
 func freePort(t *testing.T) int {
-	conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err != nil {
-		t.Fatal(err)
+	var err error
+	for range 100 {
+		lastPort++
+		var conn *net.UDPConn
+		if conn, err = net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1), Port: lastPort}); err == nil {
+			conn.Close()
+			return lastPort
+		}
 	}
-	defer conn.Close()
-	return conn.LocalAddr().(*net.UDPAddr).Port
+	t.Fatal(err)
+	return 0
 }
 
 // startChronyd runs a chronyd on loopback that never sets the clock, and returns its command address.
@@ -59,13 +68,14 @@ func TestChronydGivesABoundOnlyFromARealSource(t *testing.T) {
 		c := NewChrony(address)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		err := rig.Until(ctx, 20*time.Millisecond, func() error {
-			if c.poll(address); !strings.Contains(c.String(), want) {
-				return errors.New(c.String())
+			c.poll(address)
+			if _, noBound := c.Now(); !strings.Contains(c.String(), want) || (noBound == nil) != (want == "chrony: within") {
+				return fmt.Errorf("%v; Now gives the error %q", c, fmt.Sprint(noBound))
 			}
 			return nil
 		})
-		if _, noBound := c.Now(); err != nil || (noBound == nil) != (want == "chrony: within") {
-			t.Errorf("want %q: %v; Now gives %v", want, err, noBound)
+		if err != nil {
+			t.Errorf("want %q: %v", want, err)
 		}
 		cancel()
 		c.Close()
