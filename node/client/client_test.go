@@ -20,18 +20,22 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
-	"github.com/copse-p2p/copse/node/clock"
 	"github.com/copse-p2p/copse/node/replica"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
 // remoteStranger knows the network from a ticket alone, and reaches it over libp2p.
 func (n *testNetwork) remoteStranger(ticket wire.Ticket) *device {
-	t, signer := n.t, wire.GenerateSigner()
-	h := p2ptest.Host(t, signer.PrivateKey())
-	c := must(Open(Config{Signer: signer, Token: must(Resolve(t.Context(), h, ticket))(t), Dir: t.TempDir(), Host: h}))(t)
-	t.Cleanup(func() { ok(t, c.Close()) })
-	return &device{Client: c, t: t}
+	signer := wire.GenerateSigner()
+	h := p2ptest.Host(n.t, signer.PrivateKey())
+	return n.remoteDevice(signer, h, must(Resolve(n.t.Context(), h, ticket))(n.t))
+}
+
+func (n *testNetwork) remoteDevice(signer wire.Signer, h host.Host, token wire.Token) *device {
+	c := must(Open(Config{Signer: signer, Token: token, Dir: n.t.TempDir(), Host: h}))(n.t)
+	c.boot = n.boot
+	n.t.Cleanup(func() { ok(n.t, c.Close()) })
+	return &device{Client: c, t: n.t}
 }
 
 func (n *testNetwork) remoteMember() *device {
@@ -143,14 +147,15 @@ func TestAnyThreeOfFourOperatorsServe(t *testing.T) {
 	var keys [wire.Voters]wire.Key
 	var configs []replica.Config
 	var cards []wire.Card
+	n := &testNetwork{t: t}
+	n.setClocks()
 	for i := range keys {
-		cfg := replica.Config{Dir: t.TempDir(), Clock: clock.NewHost(), Log: slog.New(slog.DiscardHandler)}
+		cfg := replica.Config{Dir: t.TempDir(), Clock: n.wall, Log: slog.New(slog.DiscardHandler)}
 		keys[i] = must(replica.Init(cfg.Dir))(t)
 		cfg.Host = p2ptest.Host(t, must(replica.LoadKey(cfg.Dir))(t).PrivateKey())
 		configs, cards = append(configs, cfg), append(cards, wire.NewCard(keys[i], cfg.Host.Addrs()))
 	}
-	n := &testNetwork{t: t}
-	n.token = must(wire.NewToken(keys, founder.Key(), wire.GenerateSigner().Key(), wire.Millis(time.Now().UnixMilli()), cards))(t)
+	n.token = must(wire.NewToken(keys, founder.Key(), wire.GenerateSigner().Key(), n.now(), cards))(t)
 	var stops []func()
 	for _, cfg := range configs {
 		cfg.Token = n.token
@@ -159,12 +164,11 @@ func TestAnyThreeOfFourOperatorsServe(t *testing.T) {
 		stops = append(stops, sync.OnceFunc(func() { ok(t, errors.Join(ingress.Close(), r.Close(), cfg.Host.Close())) }))
 		t.Cleanup(stops[len(stops)-1])
 	}
-	c := must(Open(Config{Signer: founder, Token: n.token, Dir: t.TempDir(), Host: p2ptest.Host(t, founder.PrivateKey())}))(t)
-	t.Cleanup(func() { ok(t, c.Close()) })
-	n.founder, n.space = &device{Client: c, t: t}, must(c.CreateSpace(ctx, "founder"))(t)
+	n.founder = n.remoteDevice(founder, p2ptest.Host(t, founder.PrivateKey()), n.token)
+	n.space = must(n.founder.CreateSpace(ctx, "founder"))(t)
 
 	stops[0]() // the first that a ticket names
-	c.term.Load().ingresses.preferred.Store(0)
+	n.founder.term.Load().ingresses.preferred.Store(0)
 	d := n.remoteMember()
 	must(d.Publish(ctx, header(d, n.space, wire.Head{})))(t)
 	must(d.Addresses(ctx, n.space))(t)

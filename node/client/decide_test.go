@@ -225,7 +225,7 @@ func TestADeviceRecoversFromAWrongFix(t *testing.T) {
 	n, ctx := startNetwork(t), t.Context()
 	d, access := n.admit(wire.Reader), wire.ReadAccess(n.space)
 	setFix := func(by time.Duration) {
-		at, boot := wire.Millis(time.Now().Add(by).UnixMilli()), d.boot()
+		at, boot := n.now()+wire.Millis(by.Milliseconds()), d.boot()
 		d.time.fix.Store(new(permit.NewFix([wire.Quorum]wire.Millis{at, at, at}, boot, boot)))
 		d.time.trust()
 	}

@@ -29,12 +29,35 @@ type testNetwork struct {
 	committee *replica.Embedded
 	founder   *device
 	space     wire.SpaceID
+	wall      clock.Wall
+	boot      func() time.Duration
+}
+
+// A stoppedClock keeps challenges and permits live, however slow the machine is.
+type stoppedClock wire.Millis
+
+func (c stoppedClock) Now() (wire.Millis, error) { return wire.Millis(c), nil }
+func (stoppedClock) Certified(wire.Millis)       {}
+func (stoppedClock) String() string              { return "stopped" }
+
+// setClocks stops them for a test, in which time then passes only by sleep. A benchmark reads real ones.
+func (n *testNetwork) setClocks() {
+	n.wall, n.boot = clock.NewHost(), clock.Boot
+	if _, test := n.t.(*testing.T); test {
+		n.wall, n.boot = stoppedClock(n.now()), func() time.Duration { return time.Hour }
+	}
+}
+
+func (n *testNetwork) now() wire.Millis {
+	now, _ := n.wall.Now() // Neither clock fails.
+	return now
 }
 
 func startNetwork(t testing.TB) *testNetwork {
 	signer := wire.GenerateSigner()
 	n := &testNetwork{t: t, dir: filepath.Join(t.TempDir(), "committee"), host: p2ptest.Host(t, signer.PrivateKey())}
 	n.token = must(replica.Found(n.dir, signer.Key(), wire.GenerateSigner().Key()))(t)
+	n.setClocks()
 	n.ingress = replica.NewIngress(n.host)
 	n.start()
 	t.Cleanup(func() {
@@ -48,7 +71,7 @@ func startNetwork(t testing.TB) *testNetwork {
 }
 
 func (n *testNetwork) start() {
-	n.committee = must(replica.OpenEmbedded(n.dir, slog.New(slog.DiscardHandler)))(n.t)
+	n.committee = must(replica.OpenEmbeddedOn(n.wall, n.dir, slog.New(slog.DiscardHandler)))(n.t)
 	n.ingress.Add(n.committee)
 }
 
@@ -64,10 +87,11 @@ type device struct {
 	cfg   Config
 	disk  store.Disk
 	slept atomic.Int64
+	awake func() time.Duration
 }
 
 func (n *testNetwork) deviceOf(signer wire.Signer, h host.Host) *device {
-	d := &device{t: n.t, cfg: Config{Signer: signer, Token: n.token, Dir: n.t.TempDir(), Host: h, Ingress: n.ingress}}
+	d := &device{t: n.t, awake: n.boot, cfg: Config{Signer: signer, Token: n.token, Dir: n.t.TempDir(), Host: h, Ingress: n.ingress}}
 	d.disk = store.Dir(d.cfg.Dir)
 	d.restart()
 	n.t.Cleanup(func() { ok(n.t, d.Close()) })
@@ -93,7 +117,7 @@ func (d *device) restart() {
 	if d.Client != nil {
 		ok(d.t, d.Close())
 	}
-	d.Client = must(open(d.cfg, d.disk, func() time.Duration { return clock.Boot() + time.Duration(d.slept.Load()) }))(d.t)
+	d.Client = must(open(d.cfg, d.disk, func() time.Duration { return d.awake() + time.Duration(d.slept.Load()) }))(d.t)
 }
 
 // sleep advances the boot clock as a suspension does.

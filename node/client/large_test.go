@@ -17,7 +17,7 @@ func (n *testNetwork) enrol(admin *device) error {
 	if err != nil {
 		return err
 	}
-	signer, now := wire.GenerateSigner(), wire.Millis(time.Now().UnixMilli())
+	signer, now := wire.GenerateSigner(), n.now()
 	intent := wire.Intent{Network: admin.Network(), Requester: signer.Key(), Operation: wire.MustEncode(ticket.Redeem(admin.Network(), signer.Key(), "member"))}
 	challenge := wire.Challenge{
 		Scope: n.token.Descriptor.Committee().Scope, Intent: wire.ID(intent), Recipient: signer.Key(), CreatedAt: now, ExpiresAt: now + permit.Lifetime(wire.Join{}),

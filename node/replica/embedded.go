@@ -65,6 +65,11 @@ type Embedded struct {
 
 // OpenEmbedded starts the committee that Found made in dir. It runs if three of the four can.
 func OpenEmbedded(dir string, log *slog.Logger) (*Embedded, error) {
+	return OpenEmbeddedOn(clock.NewHost(), dir, log)
+}
+
+// OpenEmbeddedOn is OpenEmbedded on another clock than this machine's.
+func OpenEmbeddedOn(wall clock.Wall, dir string, log *slog.Logger) (*Embedded, error) {
 	stored, err := os.ReadFile(filepath.Join(dir, tokenName))
 	if err != nil {
 		return nil, err
@@ -76,7 +81,7 @@ func OpenEmbedded(dir string, log *slog.Logger) (*Embedded, error) {
 	if e.epochs, err = store.OpenEpochs(store.Dir(dir), e.token); err != nil {
 		return nil, err
 	}
-	cfg := Config{Token: e.token, Clock: clock.NewHost(), Log: log, embedded: true, verifier: new(wire.Verifier), epochs: e.epochs}
+	cfg := Config{Token: e.token, Clock: wall, Log: log, embedded: true, verifier: new(wire.Verifier), epochs: e.epochs}
 	cfg.Token.Ingresses = nil
 	for i := range e.hosts {
 		var signer wire.Signer
