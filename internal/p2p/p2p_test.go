@@ -105,7 +105,7 @@ func TestCloseEndsADial(t *testing.T) {
 	h, nobody := p2ptest.Host(t, nil), p2p.PeerID([32]byte{1})
 	_, connected := holdDial(t, h, nobody)
 	_ = h.Close()
-	if err := <-connected; !errors.Is(err, context.Canceled) && !errors.Is(err, swarm.ErrSwarmClosed) {
+	if err := <-connected; !errors.Is(err, context.Canceled) {
 		t.Errorf("the dial ended with %v", err)
 	}
 	if err := p2p.Connect(t.Context(), h, peer.AddrInfo{ID: nobody}); !errors.Is(err, swarm.ErrSwarmClosed) {
