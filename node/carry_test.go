@@ -121,7 +121,7 @@ func TestASpaceOutlivesItsCommitteeAndRestoresFromBeforeThat(t *testing.T) {
 	net := ana.notes().Network()
 	cards, run := operators(t)
 	run(net.client.Token())
-	check(t, net.ReplaceCommittee(ana.ctx, cards))
+	ana.handOver(net, cards)
 	token := net.Token()
 	ben.jot("late")
 	syncNotes(ben, ana)

@@ -63,6 +63,12 @@ func (p *device) insist(sync func(context.Context, int) error) {
 	check(p.t, err)
 }
 
+// handOver may outlast one call's patience, and is then taken up where it stands.
+func (p *device) handOver(net *Network, to Cards) {
+	p.t.Helper()
+	p.insist(func(ctx context.Context, _ int) error { return net.ReplaceCommittee(ctx, to) })
+}
+
 func (p *device) save(name, text string) {
 	p.t.Helper()
 	check(p.t, os.WriteFile(filepath.Join(p.dir, name), []byte(text), 0o666))
@@ -191,7 +197,7 @@ func TestAFounderRecoversOntoOperatorsWhoLaterHandOver(t *testing.T) {
 	ana.save("ana", "ana")
 	cards, run = operators(t)
 	run(net.client.Token())
-	check(t, net.ReplaceCommittee(ana.ctx, cards))
+	ana.handOver(net, cards)
 
 	_, err = ben.Accept(ben.ctx, ana.ticket().String())
 	check(t, err)
@@ -209,7 +215,7 @@ func TestAFounderRestoredFromBeforeAHandoverStopsAndRejoins(t *testing.T) {
 	net := ana.folder().network
 	cards, run := operators(t)
 	run(net.client.Token())
-	check(t, net.ReplaceCommittee(ana.ctx, cards))
+	ana.handOver(net, cards)
 	token := wire.FormatText(net.client.Token())
 	ana.save("lost", "lost")
 	ben.has("early", "lost")
