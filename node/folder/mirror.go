@@ -192,14 +192,6 @@ func (m *mirror) run(requests <-chan *request) error {
 	}
 }
 
-// ring wakes run by one of the channels that it waits on, unless that is done already.
-func ring(ready chan<- struct{}) {
-	select {
-	case ready <- struct{}{}:
-	default:
-	}
-}
-
 func (m *mirror) answer(r *request) bool {
 	r.asking.Lock()
 	defer r.asking.Unlock()

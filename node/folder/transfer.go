@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/disk"
 	"github.com/copse-p2p/copse/node/space"
 )
@@ -62,7 +63,7 @@ type transfers struct {
 	space   Space
 	staging *disk.Dir
 	local   space.ChunkSource
-	ready   chan struct{} // jobs have ended
+	ready   bell.Bell // jobs have ended
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 
@@ -77,7 +78,7 @@ type transfers struct {
 }
 
 func startTransfers(ctx context.Context, s Space, staging *disk.Dir, local space.ChunkSource) *transfers {
-	t := &transfers{space: s, staging: staging, local: local, ready: make(chan struct{}, 1)}
+	t := &transfers{space: s, staging: staging, local: local, ready: bell.New()}
 	t.work.L = &t.mu
 	ctx, t.stop = context.WithCancel(ctx)
 	for _, lane := range []*[]*job{&t.small, &t.small, &t.large} {
@@ -176,7 +177,7 @@ func (t *transfers) end(batch []*job) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.ended = append(t.ended, batch...)
-	ring(t.ready)
+	t.ready.Ring()
 }
 
 // take hands back jobs that have ended: a batch at most, so that the index is saved in between.
@@ -187,7 +188,7 @@ func (t *transfers) take() []*job {
 	ended := slices.Clone(t.ended[:n])
 	clear(t.ended[:n])
 	if t.ended, t.running = t.ended[n:], t.running-n; len(t.ended) > 0 {
-		ring(t.ready)
+		t.ready.Ring()
 	}
 	return ended
 }

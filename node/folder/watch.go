@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/copse-p2p/copse/internal/bell"
 )
 
 // maxKqueueFiles bounds the watcher on macOS and the BSDs, where it holds a
@@ -22,7 +24,7 @@ const maxKqueueFiles = 2000
 type watcher struct {
 	root   string
 	notify *fsnotify.Watcher // nil after a failure
-	ready  chan struct{}
+	ready  bell.Bell
 	done   sync.WaitGroup
 	failed error // why the folder is polled instead
 
@@ -32,7 +34,7 @@ type watcher struct {
 }
 
 func newWatcher(root string) *watcher {
-	w := &watcher{root: root, ready: make(chan struct{}, 1)}
+	w := &watcher{root: root, ready: bell.New()}
 	notify, err := fsnotify.NewWatcher()
 	if err != nil {
 		w.fail(err)
@@ -44,7 +46,7 @@ func newWatcher(root string) *watcher {
 }
 
 func (w *watcher) collect(notify *fsnotify.Watcher) {
-	wake := time.AfterFunc(time.Hour, func() { ring(w.ready) })
+	wake := time.AfterFunc(time.Hour, func() { w.ready.Ring() })
 	defer wake.Stop()
 	var last time.Time
 	var burst int
@@ -68,7 +70,7 @@ func (w *watcher) collect(notify *fsnotify.Watcher) {
 			burst = 0
 		}
 		if last = time.Now(); burst < burstEvents && event.Has(fsnotify.Write) {
-			ring(w.ready)
+			w.ready.Ring()
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -13,10 +14,10 @@ import (
 type offers struct {
 	mu      sync.Mutex
 	waiting []wire.Key
-	added   chan struct{}
+	added   bell.Bell
 }
 
-func newOffers() *offers { return &offers{added: make(chan struct{}, 1)} }
+func newOffers() *offers { return &offers{added: bell.New()} }
 
 // add queues a caller. There are few that are known, and each always finds room.
 func (o *offers) add(caller wire.Key, known bool) {
@@ -26,10 +27,7 @@ func (o *offers) add(caller wire.Key, known bool) {
 		return
 	}
 	o.waiting = append(o.waiting, caller)
-	select {
-	case o.added <- struct{}{}:
-	default:
-	}
+	o.added.Ring()
 }
 
 // next waits for the next turn.
@@ -42,10 +40,7 @@ func (o *offers) next(ctx context.Context) (wire.Key, error) {
 		if len(waiting) > 0 {
 			return waiting[0], nil
 		}
-		select {
-		case <-o.added:
-		case <-ctx.Done():
-		}
+		bell.Wait(ctx, o.added)
 	}
 	return wire.Key{}, ctx.Err()
 }

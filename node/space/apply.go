@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -108,7 +109,7 @@ func (s *Space) replay() {
 			s.mu.Unlock()
 		}
 	}
-	s.overflow.ring()
+	s.overflow.Ring()
 }
 
 // applyStored applies every stored change whose causes have been applied. The
@@ -128,7 +129,7 @@ func (s *Space) applyStored() {
 		}
 	}
 	if moved && len(s.overflowed) > 0 {
-		s.overflow.ring()
+		s.overflow.Ring()
 	}
 
 	s.mu.Lock()
@@ -143,7 +144,7 @@ func (s *Space) applyStored() {
 			s.holding = s.version().applied
 		}
 		for w := range s.watchers {
-			w.ready.ring() // It may have been waiting for a rebuild to end.
+			w.ready.Ring() // It may have been waiting for a rebuild to end.
 		}
 		s.notify(nil)
 		s.signal()
@@ -219,7 +220,7 @@ func (s *Space) reached(heads []wire.Head) bool {
 // differ by the order in which changes reached them. Only a hostile writer
 // makes such bodies, so they get a small share of the time and delay nothing.
 func (s *Space) overflowLoop() {
-	for s.overflow.wait(s.ctx) {
+	for bell.Wait(s.ctx, s.overflow) {
 		s.ops.Lock()
 		waiting := slices.Collect(maps.Keys(s.overflowed))
 		s.ops.Unlock()
@@ -228,10 +229,10 @@ func (s *Space) overflowLoop() {
 			start := time.Now()
 			delete(s.overflowed, d)
 			if changed, _ := s.applyAgain(d); changed {
-				s.overflow.ring()
+				s.overflow.Ring()
 			}
 			s.ops.Unlock()
-			if !receive(s.ctx, time.After(overflowRest*time.Since(start))) {
+			if !bell.Wait(s.ctx, time.After(overflowRest*time.Since(start))) {
 				return
 			}
 		}

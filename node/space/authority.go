@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -115,7 +116,7 @@ func (s *Space) failed(ctx context.Context, err error) {
 	defer s.mu.Unlock()
 	if s.authority.online {
 		s.log.Info("the space is offline", "err", err)
-		s.consult.ring()
+		s.consult.Ring()
 	}
 	s.authority.online, s.authority.err = false, err
 	if errors.Is(err, client.ErrRevoked) {
@@ -165,7 +166,7 @@ func (s *Space) learn(heads *client.Heads) error {
 	defer s.mu.Unlock()
 	for _, head := range heads.Feeds {
 		if s.certify(head) {
-			s.redial.ring()
+			s.redial.Ring()
 		}
 	}
 	return nil
@@ -181,7 +182,7 @@ func (s *Space) Pull(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	if !s.rosterCurrent() || !s.authority.online {
-		s.consult.ring()
+		s.consult.Ring()
 	}
 	s.hurry()
 	s.schedulePulls()
@@ -235,5 +236,5 @@ func (s *Space) lacking(goal vector) (names []string) {
 
 // sleepUntil reports whether t came before ctx ended.
 func sleepUntil(ctx context.Context, t time.Time) bool {
-	return receive(ctx, time.After(time.Until(t)))
+	return bell.Wait(ctx, time.After(time.Until(t)))
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -29,7 +30,7 @@ func BenchmarkSave(b *testing.B) {
 		reached("certified")
 		var objects []dag.Object
 		var version Version
-		for len(objects) == 0 && receive(w.ctx, sub.Ready()) {
+		for len(objects) == 0 && bell.Wait(w.ctx, sub.Ready()) {
 			objects, version = sub.Take()
 		}
 		reached("applied")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -110,7 +111,7 @@ func TestLostChangesAreFetchedAgainAndNeverShownAsAGap(t *testing.T) {
 
 			sub := b.Subscribe()
 			a.start()
-			for receive(w.ctx, sub.Ready()) {
+			for bell.Wait(w.ctx, sub.Ready()) {
 				if objects, _ := sub.Take(); objects != nil {
 					break
 				}

@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/copse-p2p/copse/internal/bell"
 )
 
 // A permit costs a decision, and holds between two devices only. If every device in a crowd
@@ -86,7 +88,7 @@ func (s *Space) large() bool {
 // the cause of many hints, at every device of a large space at once.
 func (s *Space) spareCommittee(began time.Time) {
 	if s.large() {
-		receive(s.ctx, time.After(min(refreshRest*time.Since(began), maxRefreshRest)))
+		bell.Wait(s.ctx, time.After(min(refreshRest*time.Since(began), maxRefreshRest)))
 	}
 }
 

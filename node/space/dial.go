@@ -101,7 +101,7 @@ func (s *Space) hurry() {
 	for _, c := range s.unlinked() {
 		c.retry.due = time.Time{}
 	}
-	s.redial.ring()
+	s.redial.Ring()
 }
 
 func (s *Space) dial(c *contact, to peer.AddrInfo) {
@@ -117,9 +117,9 @@ func (s *Space) dial(c *contact, to peer.AddrInfo) {
 		if !c.rerouted {
 			c.retry.failed()
 		}
-		s.astray.ring()
+		s.astray.Ring()
 	}
-	s.redial.ring()
+	s.redial.Ring()
 	s.signal()
 	s.mu.Unlock()
 
@@ -158,7 +158,7 @@ func (s *Space) connected(device wire.Key) {
 	defer s.mu.Unlock()
 	if c := s.roster.contacts[device]; c != nil && !c.dialling {
 		c.retry.due = time.Time{}
-		s.redial.ring()
+		s.redial.Ring()
 	}
 }
 
@@ -168,7 +168,7 @@ func (s *Space) moved() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.hurry()
-	s.stranded.ring()
-	s.consult.ring()
+	s.stranded.Ring()
+	s.consult.Ring()
 	s.signal()
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -21,7 +22,7 @@ var errNoPermit = errors.New("the peer showed no valid permit")
 // transfer never waits for one, and an idle link asks for none.
 type gate struct {
 	link    *link
-	demand  bell
+	demand  bell.Bell
 	answers chan answer
 	due     time.Time // when the handshake's permit is to be renewed; set before run
 
@@ -36,7 +37,7 @@ type gate struct {
 }
 
 func newGate(l *link) *gate {
-	return &gate{link: l, demand: newBell(), answers: make(chan answer, 1), tried: make(chan struct{})}
+	return &gate{link: l, demand: bell.New(), answers: make(chan answer, 1), tried: make(chan struct{})}
 }
 
 // await returns nil only at a moment when the permit is live, and of the
@@ -77,7 +78,7 @@ func (g *gate) use() (live bool, tried <-chan struct{}) {
 		g.stalled = true
 	}
 	if g.used = true; !live || g.aging {
-		g.demand.ring()
+		g.demand.Ring()
 	}
 	return live, g.tried
 }
@@ -144,7 +145,7 @@ func (g *gate) run() {
 			// After a slow renewal little is left of the first half, so use of the last permit counts too.
 			g.permit, g.used, g.aging, g.stalled = permit, g.served.After(asked), false, false
 			halfway = time.After(renewAfter - time.Since(asked))
-			g.link.urgent.ring()
+			g.link.urgent.Ring()
 		} else {
 			log.Debug("no permit", "peer", g.link.device, "err", err)
 		}
@@ -204,7 +205,7 @@ func (l *link) authorise(challenge []byte) error {
 	if err != nil {
 		// The fault may be the challenge's, so only a call of our own can tell.
 		s.log.Debug("cannot get a permit", "peer", l.device, "err", err)
-		s.consult.ring()
+		s.consult.Ring()
 	} else {
 		s.mu.Lock()
 		l.permitted = time.Now().Add(2 * authorisation.RenewIn)
@@ -236,7 +237,7 @@ func (s *Space) warm() {
 	defer s.mu.Unlock()
 	if s.authority.online && !s.crowded() {
 		for _, l := range s.links {
-			l.gate.demand.ring()
+			l.gate.demand.Ring()
 		}
 	}
 }

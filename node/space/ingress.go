@@ -33,7 +33,7 @@ func (s *Space) ingressLoop() {
 		} else {
 			failing.failed()
 			again = time.After(min(time.Until(failing.due), maxIngressRetry))
-			s.astray.ring() // The others may know where it has gone.
+			s.astray.Ring() // The others may know where it has gone.
 		}
 		cancel()
 		sleepUntil(s.ctx, time.Now().Add(minRetry))
@@ -83,17 +83,17 @@ func (s *Space) identified(key wire.Key) {
 	if !s.isIngress(key) {
 		return
 	}
-	s.greeted.ring()
+	s.greeted.Ring()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.authority.err != nil && !final(s.authority.err) {
-		s.consult.ring()
+		s.consult.Ring()
 	}
 }
 
 func (s *Space) disconnected(key wire.Key) {
 	if s.isIngress(key) {
-		s.stranded.ring()
+		s.stranded.Ring()
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -31,7 +32,7 @@ type link struct {
 
 	gate       *gate
 	challenges chan []byte
-	urgent     bell
+	urgent     bell.Bell
 	sending    sync.Mutex
 
 	// The space's mu guards the rest.
@@ -48,7 +49,7 @@ func (s *Space) newLink(stream network.Stream, device wire.Key) *link {
 	l := &link{
 		space: s, stream: stream, peer: stream.Conn().RemotePeer(), device: device,
 		challenges: make(chan []byte, 1),
-		urgent:     newBell(),
+		urgent:     bell.New(),
 		offers:     map[wire.Key]offer{},
 		told:       told{feeds: map[wire.Key]marks{}},
 	}
@@ -166,7 +167,7 @@ func (l *link) register() error {
 	l.contact.LastSeen = l.since.Unix()
 	s.touch(l.contact)
 	if !s.authority.online && s.authority.err != nil {
-		s.consult.ring() // the peer may be the way to the committee
+		s.consult.Ring() // the peer may be the way to the committee
 	}
 	return nil
 }
@@ -210,8 +211,8 @@ func (l *link) run() {
 		l.contact.retry.failed()
 	}
 	s.touch(l.contact)
-	s.redial.ring()
-	s.consult.ring() // this is how an idle device finds that it is revoked, or offline
+	s.redial.Ring()
+	s.consult.Ring() // this is how an idle device finds that it is revoked, or offline
 	s.signal()
 }
 
@@ -235,7 +236,7 @@ func (l *link) tellLoop() {
 			}
 		}
 		if !due {
-			receive(l.ctx, changed)
+			bell.Wait(l.ctx, changed)
 		}
 	}
 }
@@ -243,7 +244,7 @@ func (l *link) tellLoop() {
 // proclaim has the links tell of this device's own change at once. The caller holds mu.
 func (s *Space) proclaim() {
 	for _, l := range s.links {
-		l.urgent.ring()
+		l.urgent.Ring()
 	}
 	s.signal()
 }

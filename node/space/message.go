@@ -159,7 +159,7 @@ func (l *link) hear(m message) error {
 		l.heard, l.contact.heardUntil = true, time.Now()
 		s.notify(nil)
 		if *m.Roster != s.roster.digest {
-			s.consult.ring()
+			s.consult.Ring()
 		}
 	}
 	s.learnAddresses(wire.Card{Key: l.device, Addresses: m.Addresses})

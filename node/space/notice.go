@@ -13,6 +13,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peerstore"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -125,8 +126,8 @@ func (s *Space) noticeLoop() {
 			return
 		}
 		header := wire.Digest(m.Data)
-		if !s.heardOf(header) && receive(s.ctx, time.After(noticeGrace)) && !s.heardOf(header) {
-			s.consult.ring()
+		if !s.heardOf(header) && bell.Wait(s.ctx, time.After(noticeGrace)) && !s.heardOf(header) {
+			s.consult.Ring()
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -84,8 +85,8 @@ func (s *Space) install(members []wire.Member, generation uint64) {
 	}
 	s.roster.survey(s.self)
 	s.evict()
-	s.redial.ring()
-	s.stranded.ring() // The committee may be a new one.
+	s.redial.Ring()
+	s.stranded.Ring() // The committee may be a new one.
 }
 
 // revoked records that this device is no member any more. The caller holds mu.
@@ -120,7 +121,7 @@ func (s *Space) rosterCurrent() bool {
 		return true
 	}
 	if s.authority.online {
-		s.consult.ring()
+		s.consult.Ring()
 	}
 	return false
 }
@@ -147,7 +148,7 @@ func (s *Space) learnAddresses(cards ...wire.Card) (news bool) {
 		if len(addresses) > 0 && !slices.EqualFunc(c.Addresses, addresses, slices.Equal) {
 			c.Addresses, c.retry, c.rerouted = addresses, retry{}, true
 			s.touch(c)
-			s.redial.ring()
+			s.redial.Ring()
 			news = true
 		}
 	}
@@ -157,11 +158,11 @@ func (s *Space) learnAddresses(cards ...wire.Card) (news bool) {
 // touch has a contact saved soon. The caller holds mu.
 func (s *Space) touch(c *contact) {
 	c.unsaved = true
-	s.unsaved.ring()
+	s.unsaved.Ring()
 }
 
 func (s *Space) rememberLoop() {
-	for s.unsaved.wait(s.ctx) && receive(s.ctx, time.After(rememberAfter)) {
+	for bell.Wait(s.ctx, s.unsaved) && bell.Wait(s.ctx, time.After(rememberAfter)) {
 		if err := s.remember(); err != nil {
 			s.log.Warn("cannot save what is known of the members", "err", err)
 		}

@@ -27,6 +27,7 @@ import (
 	ds "github.com/ipfs/go-datastore"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -118,7 +119,7 @@ type Space struct {
 	vouched     map[wire.Key]bool
 
 	// Each bell wakes one of the loops that start starts.
-	redial, astray, stranded, greeted, consult, unsaved, overflow bell
+	redial, astray, stranded, greeted, consult, unsaved, overflow bell.Bell
 }
 
 func newSpace(x *Exchange, cfg Config) *Space {
@@ -136,8 +137,8 @@ func newSpace(x *Exchange, cfg Config) *Space {
 		ops:         make(turn, 1),
 		watchers:    map[*Watcher]struct{}{},
 		subscribers: map[*Subscription]struct{}{},
-		redial:      newBell(), astray: newBell(), stranded: newBell(), greeted: newBell(),
-		consult: newBell(), unsaved: newBell(), overflow: newBell(),
+		redial:      bell.New(), astray: bell.New(), stranded: bell.New(), greeted: bell.New(),
+		consult: bell.New(), unsaved: bell.New(), overflow: bell.New(),
 	}
 	s.own, s.closeOnce = s.feed(s.self), sync.OnceValue(s.close)
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -148,8 +149,8 @@ func (s *Space) start() {
 	s.mu.Lock()
 	s.vouch()
 	s.mu.Unlock()
-	s.consult.ring()
-	s.stranded.ring()
+	s.consult.Ring()
+	s.stranded.Ring()
 	for _, loop := range []func(){s.consultLoop, s.publishLoop, s.dialLoop, s.ingressLoop, s.addressLoop, s.rememberLoop, s.noticeLoop, s.overflowLoop} {
 		s.workers.Go(loop)
 	}
@@ -225,28 +226,4 @@ func (s *Space) enter(ctx context.Context) error {
 	case <-s.ctx.Done():
 	}
 	return cmp.Or(ctx.Err(), ErrClosed)
-}
-
-// A bell wakes one loop. Rings that it has not yet heard count as one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
-}
-
-// wait reports whether the bell rang before ctx ended.
-func (b bell) wait(ctx context.Context) bool { return receive(ctx, b) }
-
-func receive[T any](ctx context.Context, c <-chan T) bool {
-	select {
-	case <-c:
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 )
 
 // Version is a state of a space: so many changes of each other device.
@@ -13,7 +14,7 @@ type Version struct{ applied vector }
 // Subscription gathers the objects that have changed, locally or not.
 type Subscription struct {
 	space *Space
-	ready bell
+	ready bell.Bell
 	// changed is nil until the first Take, which lists every object. The
 	// space's mu guards it.
 	changed map[dag.Object]struct{}
@@ -21,8 +22,8 @@ type Subscription struct {
 
 // Subscribe starts a subscription, which is ready at once.
 func (s *Space) Subscribe() *Subscription {
-	sub := &Subscription{space: s, ready: newBell()}
-	sub.ready.ring()
+	sub := &Subscription{space: s, ready: bell.New()}
+	sub.ready.Ring()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.subscribers[sub] = struct{}{}
@@ -80,7 +81,7 @@ func (s *Space) notify(objects []dag.Object) {
 				sub.changed[o] = struct{}{}
 			}
 		}
-		sub.ready.ring()
+		sub.ready.Ring()
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -58,7 +59,7 @@ func TestEditsFlowBothWaysAndCountAsCopiesOnlyWhenHeld(t *testing.T) {
 	a.put("from a")
 	var objects []dag.Object
 	var version Version
-	for len(objects) == 0 && receive(w.ctx, sub.Ready()) {
+	for len(objects) == 0 && bell.Wait(w.ctx, sub.Ready()) {
 		objects, version = sub.Take()
 	}
 	if want := (dag.Object{Kind: dag.KindKv, Origin: b.Origin()}); !slices.Equal(objects, []dag.Object{want}) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 )
 
 // Changes is the net effect of all edits since a watcher last looked.
@@ -23,7 +24,7 @@ type Changes struct {
 // bounded memory however long it goes unread.
 type Watcher struct {
 	space  *Space
-	ready  bell
+	ready  bell.Bell
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -33,7 +34,7 @@ type Watcher struct {
 
 // Watch starts a watcher. It costs nothing until its first Next.
 func (s *Space) Watch() *Watcher {
-	w := &Watcher{space: s, ready: newBell()}
+	w := &Watcher{space: s, ready: bell.New()}
 	w.ctx, w.cancel = context.WithCancel(s.ctx)
 	w.reset()
 	return w
@@ -62,7 +63,7 @@ func (w *Watcher) Next(ctx context.Context, read func(*dag.Store, Changes) error
 func (w *Watcher) look(ctx context.Context, read func(*dag.Store, Changes) error) (looked bool, _ error) {
 	s := w.space
 	if err := s.enter(ctx); err != nil {
-		w.ready.ring()
+		w.ready.Ring()
 		return false, err
 	}
 	defer s.ops.Unlock()
@@ -88,7 +89,7 @@ func (w *Watcher) look(ctx context.Context, read func(*dag.Store, Changes) error
 
 func (w *Watcher) reset() {
 	w.backlog = nil
-	w.ready.ring()
+	w.ready.Ring()
 }
 
 // add takes in one change. The caller holds ops.
@@ -100,7 +101,7 @@ func (w *Watcher) add(changes dag.Changes) {
 		w.reset()
 	case w.backlog != nil:
 		w.backlog.add(changes)
-		w.ready.ring()
+		w.ready.Ring()
 	}
 }
 

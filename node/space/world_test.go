@@ -18,6 +18,7 @@ import (
 	ma "github.com/multiformats/go-multiaddr"
 
 	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
 	"github.com/copse-p2p/copse/node/client"
@@ -87,7 +88,7 @@ func (w *world) is(err, want error) {
 func (w *world) eventually(what string, done func() bool) {
 	w.t.Helper()
 	for tick := time.Tick(2 * time.Millisecond); !done(); {
-		if !receive(w.ctx, tick) {
+		if !bell.Wait(w.ctx, tick) {
 			w.t.Fatal("timed out until", what)
 		}
 	}
