@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -25,7 +26,9 @@ func (p printable) Write(b []byte) (int, error) {
 func line(text string) string { return escape(text, "") }
 
 // explain is line for an error, which may join several.
-func explain(err error) string { return line(strings.ReplaceAll(err.Error(), "\n", "; ")) }
+func explain(err error) string {
+	return line(strings.NewReplacer("\n", "; ", context.DeadlineExceeded.Error(), "the time ran out").Replace(err.Error()))
+}
 
 func escape(text, keep string) string {
 	var b strings.Builder

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,21 +25,22 @@ func unreachable(addrs []ma.Multiaddr, err error) error {
 		i := slices.IndexFunc(dial.DialErrors, func(e swarm.TransportError) bool { return len(addrs) > 0 && e.Address.Equal(addrs[0]) })
 		err = dial.DialErrors[max(i, 0)].Cause
 	}
-	places := []string{"the committee's host"}
-	for i, addr := range addrs {
+	var places []string
+	for _, addr := range addrs {
 		_, place, err := manet.DialArgs(addr)
 		if err != nil {
 			place = addr.String()
 		}
-		places = append(places[:i], place)
+		places = append(places, place)
 	}
+	where := cmp.Or(strings.Join(places, " or "), "the committee's host")
 	printable := func(c rune) rune {
 		if unicode.IsPrint(c) {
 			return c
 		}
 		return ' '
 	}
-	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%s (%s)", strings.Join(places, " or "), dialFailure(err))))
+	return fmt.Errorf("%w %s", errUnreachable, strings.Map(printable, fmt.Sprintf("%s (%s)", where, dialFailure(err))))
 }
 
 func dialFailure(err error) string {
