@@ -194,7 +194,7 @@ func (n *Node) embed(recovery Key, amend func(wire.Token) wire.Token) (_ wire.To
 	if err != nil {
 		return wire.Token{}, "", err
 	}
-	token, err := replica.FoundAs(dir, n.ID(), recovery, amend)
+	token, err := replica.Found(dir, n.ID(), recovery, amend)
 	if err != nil {
 		err = errors.Join(err, os.RemoveAll(dir))
 	}

@@ -56,7 +56,7 @@ func (n *testNetwork) now() wire.Millis {
 func startNetwork(t testing.TB) *testNetwork {
 	signer := wire.GenerateSigner()
 	n := &testNetwork{t: t, dir: filepath.Join(t.TempDir(), "committee"), host: p2ptest.Host(t, signer.PrivateKey())}
-	n.token = must(replica.Found(n.dir, signer.Key(), wire.GenerateSigner().Key()))(t)
+	n.token = must(replica.Found(n.dir, signer.Key(), wire.GenerateSigner().Key(), nil))(t)
 	n.setClocks()
 	n.ingress = replica.NewIngress(n.host)
 	n.start()

@@ -242,7 +242,7 @@ func TestAFloorThatCannotBeTrustedIsRefused(t *testing.T) {
 
 func TestTheJournalStaysItsSize(t *testing.T) {
 	dir := t.TempDir()
-	token := must(replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2}))(t)
+	token := must(replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2}, nil))(t)
 	reopen := func() *ledger { return must(openLedger(store.Dir(dir), wire.Key{}, epoch.NewChain(token)))(t) }
 	l := reopen()
 	ok(t, l.update(func(e *entry) error { e.Body = make([]byte, journalRoom/8); return nil }))

@@ -23,13 +23,8 @@ func memberDir(dir string, i int) string { return filepath.Join(dir, strconv.Ito
 
 // Found makes a new network in dir, whose four replicas are to run in the founder's process. Its
 // one ingress is the founder's device, whose addresses an Ingress fills in. If it is interrupted it
-// can be called again.
-func Found(dir string, founder, recovery wire.Key) (wire.Token, error) {
-	return FoundAs(dir, founder, recovery, nil)
-}
-
-// FoundAs is Found for a network whose token needs amending, as a recovered one's does.
-func FoundAs(dir string, founder, recovery wire.Key, amend func(wire.Token) wire.Token) (wire.Token, error) {
+// can be called again. A recovered network's token needs amending; for any other, amend is nil.
+func Found(dir string, founder, recovery wire.Key, amend func(wire.Token) wire.Token) (wire.Token, error) {
 	path := filepath.Join(dir, tokenName)
 	if _, err := os.Stat(path); err == nil {
 		return wire.Token{}, fmt.Errorf("%s already holds a network", dir)

@@ -37,7 +37,7 @@ type embeddedNetwork struct {
 func foundEmbedded(t testing.TB) *embeddedNetwork {
 	n := &embeddedNetwork{TB: t, dir: t.TempDir(), founder: wire.GenerateSigner()}
 	n.ingress = NewIngress(p2ptest.Host(t, n.founder.PrivateKey()))
-	must(Found(n.dir, n.founder.Key(), wire.GenerateSigner().Key()))
+	must(Found(n.dir, n.founder.Key(), wire.GenerateSigner().Key(), nil))
 	n.open()
 	t.Cleanup(func() { n.check(n.ingress.Close(), n.committee.Close()) })
 	return n
@@ -159,7 +159,7 @@ func TestEmbeddedCommitteeResumesAndSurvivesOneLostJournal(t *testing.T) {
 	if _, err := OpenEmbedded(n.dir, nil); !errors.Is(err, ErrInUse) {
 		t.Errorf("a second committee on the same files: %v", err)
 	}
-	if _, err := Found(n.dir, n.founder.Key(), wire.Key{}); err == nil {
+	if _, err := Found(n.dir, n.founder.Key(), wire.Key{}, nil); err == nil {
 		t.Error("a network is founded over another")
 	}
 	height := n.level()

@@ -314,7 +314,7 @@ func TestUnfitCandidatesEndNoEpoch(t *testing.T) {
 	if err := m.join(m.invite()).ReplaceCommittee(ctx, cards); !errors.Is(err, client.ErrRefused) {
 		t.Errorf("a member replaces the committee: %v", err)
 	}
-	foreign, err := replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2})
+	foreign, err := replica.Found(t.TempDir(), wire.Key{1}, wire.Key{2}, nil)
 	check(t, err)
 	next[0].cfg.Clock, next[1].cfg.Clock = wrongClock{Wall: clock.NewHost(), ahead: 60_000}, wrongClock{Wall: clock.NewHost(), err: errors.New("no bound")}
 	next[2].cfg.Token = foreign

@@ -46,7 +46,7 @@ func newTeam(t *testing.T) *team {
 	signer := wire.GenerateSigner()
 	h := p2ptest.Host(t, signer.PrivateKey())
 	m := &team{t: t, dir: t.TempDir(), ingress: replica.NewIngress(h)}
-	token, err := replica.Found(m.dir, signer.Key(), wire.GenerateSigner().Key())
+	token, err := replica.Found(m.dir, signer.Key(), wire.GenerateSigner().Key(), nil)
 	check(t, err)
 	m.start()
 	t.Cleanup(func() { check(t, errors.Join(m.ingress.Close(), m.embedded.Close())) })

@@ -15,7 +15,7 @@ import (
 func Start(t testing.TB, founder wire.Signer, h host.Host) (wire.Token, *replica.Ingress) {
 	t.Helper()
 	dir := t.TempDir()
-	token, err := replica.Found(dir, founder.Key(), wire.GenerateSigner().Key())
+	token, err := replica.Found(dir, founder.Key(), wire.GenerateSigner().Key(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
