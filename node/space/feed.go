@@ -108,6 +108,9 @@ func (s *Space) advance(f *feed, p progress) error {
 		published = s.draftsIn(p.chain)
 	}
 	s.mu.Unlock()
+	if len(p.chain)+len(p.blocks) == 0 && p.stored <= record.Stored {
+		return nil // A Publish and a read of the heads have brought the same one.
+	}
 
 	entries := s.blockEntries(p.blocks)
 	for _, h := range p.chain {
