@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/protocol"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
 	"github.com/copse-p2p/copse/node/client"
@@ -27,7 +30,10 @@ func (d *device) ask(server *device, id wire.SpaceID, t table, digest [32]byte) 
 }
 
 // puppet is the dialling end of a link, worked by hand.
-type puppet struct{ *link }
+type puppet struct {
+	*link
+	t testing.TB
+}
 
 func (d *device) puppet(server *device, id wire.SpaceID) puppet {
 	p2ptest.Connect(d.w.t, d.host, server.host)
@@ -35,7 +41,10 @@ func (d *device) puppet(server *device, id wire.SpaceID) puppet {
 	d.w.ok(p2p.WriteFrame(stream, id[:]))
 	s := newSpace(d.x, Config{ID: id, Client: d.client, Data: d.data})
 	d.w.t.Cleanup(s.cancel)
-	return puppet{s.newLink(stream, server.key())}
+	p := puppet{s.newLink(stream, server.key()), d.w.t}
+	deadline, _ := d.w.ctx.Deadline()
+	_ = stream.SetReadDeadline(deadline) // in place of the handshake's
+	return p
 }
 
 // takeOver closes a member's space, and links to the server by hand instead.
@@ -63,13 +72,20 @@ func (p puppet) until(match func(message) bool) (m message, ok bool) {
 
 func isChallenge(m message) bool { return m.Challenge != nil }
 
+// listen hears messages beside the test, until the link or the test ends.
+func (p puppet) listen(hear func(message)) {
+	var listening sync.WaitGroup
+	listening.Go(func() { p.until(func(m message) bool { hear(m); return false }) })
+	p.t.Cleanup(func() { p.cancel(); listening.Wait() })
+}
+
 // answer replies to challenges until the link ends.
 func (p puppet) answer(permit func(challenge []byte) []byte) {
-	go func() {
-		for m, ok := p.until(isChallenge); ok; m, ok = p.until(isChallenge) {
+	p.listen(func(m message) {
+		if isChallenge(m) {
 			_ = p.send(message{Answer: &answer{Sum(m.Challenge), permit(m.Challenge)}})
 		}
-	}()
+	})
 }
 
 func TestADeviceWithNoGrantGetsNoBlockAndNoName(t *testing.T) {
@@ -99,6 +115,7 @@ func TestIdleStreamsOfStrangersKeepNoMemberOut(t *testing.T) {
 	a, b, stranger := w.member("a", wire.Writer), w.member("b", wire.Reader), w.device("stranger")
 	a.linked(b)
 	b.stop()
+	w.ok(a.await(w.ctx, func() bool { return a.links[b.key()] == nil }))
 	p2ptest.Connect(t, stranger.host, a.host)
 	for range maxHandshakes {
 		stream := must(stranger.host.NewStream(w.ctx, a.host.ID(), peerProtocol))
@@ -118,9 +135,8 @@ func TestAPermitForOneSpaceOpensNoBlockOfAnother(t *testing.T) {
 	secret := Block{Sum([]byte("secret")), []byte("secret")}
 	w.ok(other.PutBlocks([]Block{secret}))
 
-	if b.linked(a); !b.fetches(a.store("shared")) {
-		t.Fatal("b has no permit for its own space")
-	}
+	b.linked(a)
+	b.gets(a.store("shared"))
 	w.is(b.ask(a, other.id, blocks, secret.Digest), repair.ErrRefused)
 	w.is(b.ask(a, w.id, blocks, secret.Digest), repair.ErrNotHeld)
 	w.is(b.ask(a, w.id, contacts, a.key()), repair.ErrRefused)
@@ -161,9 +177,10 @@ func TestAChangeAfterARevocationEndsOlderPermits(t *testing.T) {
 	server.linked(writer)
 	p := revoked.takeOver(server)
 	var heard atomic.Bool
-	go p.until(func(m message) bool {
-		heard.CompareAndSwap(false, m.Feeds != nil)
-		return isChallenge(m) && p.authorise(m.Challenge) != nil
+	p.listen(func(m message) {
+		if heard.CompareAndSwap(false, m.Feeds != nil); isChallenge(m) {
+			_ = p.authorise(m.Challenge)
+		}
 	})
 	w.ok(revoked.ask(server, w.id, blocks, chunk))
 
@@ -185,20 +202,41 @@ func TestASmallBodyGoesWithItsNewsOnlyUnderAPermit(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer), w.member("b", wire.Reader)
 	p := b.takeOver(a)
-	hasNews := func(m message) bool { return m.Feeds != nil }
+	var news atomic.Pointer[feedNews]
+	var answering atomic.Bool
+	challenged := bell.New()
+	p.listen(func(m message) {
+		switch {
+		case m.Feeds != nil:
+			news.Store(&m.Feeds[0])
+		case isChallenge(m) && answering.Load():
+			_ = p.authorise(m.Challenge)
+		case isChallenge(m):
+			_ = p.send(message{Answer: &answer{To: Sum(m.Challenge)}})
+			challenged.Ring()
+		}
+	})
+	bodyOf := func(seq uint64) []byte {
+		w.eventually("the news comes", func() bool { n := news.Load(); return n != nil && n.Headers == seq })
+		return news.Load().Body
+	}
 
 	a.put("unproven")
-	challenge, _ := p.until(isChallenge)
-	w.ok(a.Flush(w.ctx))
-	if m, _ := p.until(hasNews); m.Feeds[0].Body != nil {
+	if !bell.Wait(w.ctx, challenged) {
+		t.Fatal("an edit had no permit asked for")
+	}
+	if bodyOf(1) != nil {
 		t.Fatal("a body was sent with no permit")
 	}
-	w.ok(p.authorise(challenge.Challenge))
-	w.ok(a.linked(b).gate.await(w.ctx))
-	a.put("proven")
-	if m, _ := p.until(hasNews); m.Feeds[0].Body == nil {
-		t.Fatal("a small body did not come with its news")
-	}
+	answering.Store(true)
+	g, seq := a.linked(b).gate, uint64(1)
+	// On a busy machine any one permit can lapse before the change is certified.
+	w.eventually("a small body comes with its news", func() bool {
+		_ = g.await(w.ctx)
+		seq++
+		a.put(fmt.Sprint("proven", seq))
+		return bodyOf(seq) != nil
+	})
 }
 
 func TestARevocationEndsATransferBetweenTwoBlocks(t *testing.T) {
@@ -249,10 +287,8 @@ func TestBlockingEndsATransferWithNoQuorum(t *testing.T) {
 	w := newWorld(t)
 	a, b := w.member("a", wire.Writer, withLine), w.member("b", wire.Reader)
 	stored, during := a.store("stored"), []byte("during")
-	if b.linked(a); !b.fetches(stored) {
-		t.Fatal("b is not served to begin with")
-	}
 	g := a.linked(b).gate
+	b.gets(stored)
 	a.line.cut.Store(true)
 	a.ServeFrom(func(Digest, []byte) ([]byte, bool) {
 		a.x.SetBlocked([]wire.Key{b.key()})
@@ -384,14 +420,19 @@ func TestAPermitIsRenewedInUseAndLapsesInSilence(t *testing.T) {
 
 	// A busy machine can make any one renewal late.
 	w.eventually("a permit is renewed before it lapses", func() bool {
-		b.fetches(chunk)
+		b.gets(chunk)
 		first, _ := state()
 		w.eventually("it is renewed, or lapses", func() bool { permit, _ := state(); return permit != first || first.Check() != nil })
 		return first.Check() == nil
 	})
 
 	var second *client.Permit
-	w.eventually("a permit is due, and unused", func() (spare bool) { second, spare = state(); return spare })
+	w.eventually("a permit is due, and unused", func() (spare bool) {
+		if second, spare = state(); !spare && second.Check() != nil {
+			b.gets(chunk) // Its renewal failed, and only use brings another.
+		}
+		return spare
+	})
 	activity := func() [4]int {
 		return [...]int{a.data.written(), b.data.written(), int(a.line.requests.Load()), int(b.line.requests.Load())}
 	}

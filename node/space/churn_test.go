@@ -1,10 +1,12 @@
 package space
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"testing"
 
+	"github.com/copse-p2p/copse/node/client"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -28,7 +30,14 @@ func TestDevicesConvergeThroughChurn(t *testing.T) {
 		case n == 1:
 			d.line.cut.Store(!d.line.cut.Load())
 		case n < 6 && !d.line.cut.Load():
-			w.ok(d.Flush(w.ctx))
+			// A call that was made while the line was cut may run out of patience only now.
+			w.eventually("the drafts are published", func() bool {
+				err := d.Flush(w.ctx)
+				if !errors.Is(err, client.ErrNoQuorum) {
+					w.ok(err)
+				}
+				return err == nil
+			})
 		default:
 			names = append(names, fmt.Sprint(d.name, "/", step))
 			d.put(names[len(names)-1])

@@ -21,9 +21,11 @@ func TestADeviceInACrowdAsksFewMembers(t *testing.T) {
 		reader.linked(d)
 	}
 
-	began, author := time.Now(), writers[0]
+	var began time.Time
+	author := writers[0]
 	want := author.store("only its author has this")
 	w.eventually("the block is fetched", func() bool {
+		began = time.Now() // If the author's permit comes too late, the others are rightly asked.
 		return must(reader.Fetch(w.ctx, []Digest{want}, func(Digest, []byte) error { return nil }, author.name)) == nil
 	})
 	for _, d := range writers[1:] {

@@ -18,7 +18,6 @@ func TestANewcomersPermitsAreRenewedInTime(t *testing.T) {
 		b = w.device("b")
 		must(b.client.Join(w.ctx, must(w.admin.Invite(w.ctx, w.id, wire.Reader, time.Hour)), "b"))
 		p = b.puppet(a, w.id)
-		_ = p.stream.SetReadDeadline(time.Now().Add(time.Minute))
 		m = must(p.receive(maxHandshake))
 	}
 	challenged := time.Now()

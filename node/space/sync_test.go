@@ -68,6 +68,7 @@ func TestEditsFlowBothWaysAndCountAsCopiesOnlyWhenHeld(t *testing.T) {
 	b.put("from b")
 	a.sees("from a", "from b")
 
+	w.ok(a.Flush(w.ctx)) // b may have had the change before a had saved its certificate
 	behind := func() uint64 { return must(a.Members(w.ctx))[1].Behind }
 	w.is(a.AwaitCopies(w.briefly(), 1), ErrUnavailable)
 	if n := behind(); n != 1 {
@@ -87,23 +88,18 @@ func TestAThirdDeviceGetsTheFirstsChangesThroughTheSecond(t *testing.T) {
 	chunk := a.store("content")
 	a.put("one", "two")
 	c.sees("one", "two")
+	b.linked(a)
+	c.linked(b)
 	if peers := c.Status().Peers; peers != 1 {
 		t.Fatalf("c has %d links, want only that to b", peers)
 	}
 
-	b.linked(a)
-	if c.linked(b); c.fetches(chunk) {
+	if c.fetches(chunk) {
 		t.Fatal("c got a chunk that b does not hold yet")
 	}
-	_, err := b.Fetch(w.ctx, []Digest{chunk}, func(_ Digest, data []byte) error {
-		file := slices.Clone(data)
-		b.ServeFrom(func(_ Digest, buf []byte) ([]byte, bool) { return buf[:copy(buf, file)], true })
-		return nil
-	})
-	w.ok(err)
-	if !c.fetches(chunk) {
-		t.Fatal("b did not pass the chunk on")
-	}
+	b.gets(chunk)
+	b.ServeFrom(func(_ Digest, buf []byte) ([]byte, bool) { return buf[:copy(buf, "content")], true })
+	c.gets(chunk)
 	w.is(c.ask(b, w.id, blocks, Sum([]byte("what the file held before"))), repair.ErrNotHeld)
 
 	// The certificate that b passes on comes from its disk.

@@ -33,6 +33,7 @@ func TestALaterReleasesChangeWaitsForAnUpgrade(t *testing.T) {
 		"op":   {bodies: [][]byte{body{nil, unknown}.encode(), body{nil, onIt}.encode()}, goesOn: true},
 	} {
 		a := w.member(name, wire.Writer)
+		must(b.Members(w.ctx)) // or it may have the feed, through c, before its author's name
 		for _, data := range append(later.bodies, body{nil, packOf(origin, "after "+name)}.encode()) {
 			a.forge(data)
 		}

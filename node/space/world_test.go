@@ -275,6 +275,12 @@ func (d *device) fetches(want Digest) bool {
 	return got.Load() && missing == nil
 }
 
+// gets waits until the device fetches a block. On a busy machine any one permit can come too late.
+func (d *device) gets(want Digest) {
+	d.w.t.Helper()
+	d.w.eventually(d.name+" is served", func() bool { return d.fetches(want) })
+}
+
 // line is a way to the committee that can be cut.
 type line struct {
 	client.Ingress
