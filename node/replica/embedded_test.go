@@ -75,12 +75,18 @@ func (n *embeddedNetwork) publish(times int) {
 	}
 }
 
-// level waits until every running replica votes at one height, and returns that.
+// level waits until every running replica votes at one height and has no work, and returns that height.
+// A request whose result was slow is ordered again, so there can be work after the last reply.
 func (n *embeddedNetwork) level() (height wire.Height) {
 	n.Helper()
 	ctx, cancel := context.WithTimeout(n.Context(), 2*time.Minute)
 	defer cancel()
 	n.check(rig.Until(ctx, 5*time.Millisecond, func() error {
+		for i, r := range n.committee.replicas() {
+			if busy, _ := ask(ctx, r, (*driver).hasWork); busy {
+				return fmt.Errorf("replica %d has work", i)
+			}
+		}
 		all := n.committee.Status()
 		height = all[0].Height
 		for _, s := range all {
@@ -189,7 +195,7 @@ func TestEmbeddedCommitteeResumesAndSurvivesOneLostJournal(t *testing.T) {
 func TestOnlyVotersAreHeard(t *testing.T) {
 	t.Parallel()
 	n, stranger := startEmbedded(t), p2ptest.Host(t, nil)
-	n.level()
+	before := n.level()
 	target := n.committee.members[0]
 	p2ptest.Connect(t, stranger, target.links.host)
 	for _, id := range streamProtocols {
@@ -220,8 +226,8 @@ func TestOnlyVotersAreHeard(t *testing.T) {
 			t.Errorf("got %v, want %v", answer, want)
 		}
 	}
-	if height := n.level(); height != 1 {
-		t.Errorf("the height is %d: something was ordered", height)
+	if height := n.level(); height != before {
+		t.Errorf("the height has gone from %d to %d: something was ordered", before, height)
 	}
 }
 
@@ -248,6 +254,7 @@ func TestCatchingUpOverLibp2p(t *testing.T) {
 	actors := n.crowd(1)
 	n.catchUp(actors, 10)
 	n.catchUp(actors, int(2*productSizes.checkpointEvery+10))
+	n.check(n.committee.Close()) // A journal that is read while it grows can look damaged.
 	if base := must(sum(must(store.ReadJournal(store.Dir(memberDir(n.dir, 3)), journalName)))).Base; base.Checkpoint.Anchor.Height < 2*productSizes.checkpointEvery {
 		t.Errorf("its journal begins at height %d, so it installed no checkpoint", base.Checkpoint.Anchor.Height)
 	}

@@ -54,9 +54,7 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	m.until("all four successors vote", func() bool {
 		return first[0].Status().Height > 0 && first[1].Status().Height > 0 && first[2].Status().Height > 0 && first[3].Status().Height > 0
 	})
-	if state := m.embedded.Status()[0].State; state != replica.Retired {
-		t.Errorf("an embedded replica is %s", state)
-	}
+	m.until("an embedded replica retires", func() bool { return m.embedded.Status()[0].State == replica.Retired })
 	first[0].die()
 	check(t, m.founder.ReplaceCommittee(ctx, secondCards))
 	stopLoad()
@@ -323,6 +321,7 @@ func TestUnfitCandidatesEndNoEpoch(t *testing.T) {
 		s.start()
 	}
 	next[3].die()
+	_ = m.founder.cfg.Host.Network().ClosePeer(next[3].cfg.Host.ID()) // or a call may find it broken, and not out of reach
 	err = m.founder.ReplaceCommittee(ctx, cards)
 	for _, cause := range []string{"clock disagrees", "no bound on its clock", "another network's token", "cannot reach"} {
 		if err == nil || !strings.Contains(err.Error(), cause) {

@@ -94,15 +94,16 @@ func startCluster(t *testing.T, clients int) *cluster {
 	c, founder := &cluster{T: t, began: time.Now()}, wire.GenerateSigner()
 	var voters [wire.Voters]wire.Key
 	var cards []wire.Card
+	var holders []host.Host // of the ports, until all four are chosen: one that is let go can come again
 	for i := range voters {
 		c.dirs[i] = t.TempDir()
 		voters[i] = must(Init(c.dirs[i]))
 		h := p2ptest.Host(t, nil)
-		cards = append(cards, wire.NewCard(voters[i], h.Addrs()))
-		h.Close()
+		cards, holders = append(cards, wire.NewCard(voters[i], h.Addrs())), append(holders, h)
 	}
 	c.token = must(wire.NewToken(voters, founder.Key(), wire.GenerateSigner().Key(), wire.Millis(c.began.UnixMilli()), cards))
-	for i := range voters {
+	for i, h := range holders {
+		h.Close()
 		c.start(i)
 	}
 	t.Cleanup(func() { c.kill(0, 1, 2, 3) })
