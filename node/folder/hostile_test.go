@@ -67,6 +67,9 @@ func TestAHostileMemberHarmsOnlyItsOwnFiles(t *testing.T) {
 	ana.receives("honest", "boo")
 	ana.receives("link/through", "boo")
 	check(t, rig.Until(ana.ctx, 10*time.Millisecond, func() error {
+		if _, err := os.Lstat(filepath.Join(ana.dir, "link.conflict-")); err != nil {
+			return err // The directory that has its name does not wait for it.
+		}
 		problems := ana.Status().Problems
 		for _, name := range append(slices.Collect(maps.Keys(badVersions)), "versions", "namesakes") {
 			if !slices.ContainsFunc(problems, func(p Problem) bool { return p.Path == name }) {

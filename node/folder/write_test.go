@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/copse-p2p/copse/internal/rig"
 )
 
 // A save that lands after the scan and before the writer is the one that a sync tool loses.
@@ -26,9 +28,16 @@ func TestASaveThatNoScanHasSeenIsNotOverwritten(t *testing.T) {
 			remote(ana)
 			ana.sync()
 			check(t, m.Space.Pull(ben.ctx))
-			ben.write("f", "\x00unseen") // of the same size
+			// It is of the same size. To keep the name it must be dated later, by a clock with long ticks.
+			pulled := time.Now()
+			check(t, rig.Until(ben.ctx, time.Millisecond, func() error {
+				if ben.write("f", "\x00unseen"); !must(os.Stat(filepath.Join(ben.dir, "f"))).ModTime().After(pulled) {
+					return errors.New("the file system's clock stands still")
+				}
+				return nil
+			}))
 			m.readOps()
-			m.writeAll(t)
+			m.writeAll(ben)
 			if got, _ := os.ReadFile(filepath.Join(ben.dir, "f")); string(got) != "\x00unseen" || !errors.Is(m.waiting[n], errChanged) {
 				t.Errorf("after a remote %s the file holds %q, and waits for %v", name, got, m.waiting[n])
 			}
@@ -51,7 +60,7 @@ func TestASaveAfterACrashInMidWriteIsNotDoubled(t *testing.T) {
 		ana.sync()
 		check(t, m.Space.Pull(ben.ctx))
 		m.readOps()
-		m.writeAll(t)
+		m.writeAll(ben)
 		ben.write("f", "top\nby ana\nby ben\n")
 		m.failed = errReopen // before the index is saved
 	})
@@ -89,7 +98,7 @@ func testCrashAfterAnArrival(t *testing.T, want string, meanwhile func(*device))
 		ana.sync()
 		check(t, m.Space.Pull(ben.ctx))
 		m.readOps()
-		m.writeAll(t)
+		m.writeAll(ben)
 		meanwhile(ben)
 		m.failed = errReopen // before the index is saved
 	})
@@ -100,11 +109,18 @@ func testCrashAfterAnArrival(t *testing.T, want string, meanwhile func(*device))
 	}
 }
 
-// writeAll runs the writer alone until nothing is on its way.
-func (m *mirror) writeAll(t *testing.T) {
-	for check(t, m.write()); m.transfers.busy(); check(t, m.write()) {
-		<-m.transfers.ready
-	}
+// writeAll runs the writer alone until nothing is on its way. A fetch is tried again, since two
+// devices that have dialled each other give up one link, perhaps in the middle of it.
+func (m *mirror) writeAll(d *device) {
+	check(d.t, rig.Until(d.ctx, time.Millisecond, func() error {
+		for check(d.t, m.write()); m.transfers.busy(); check(d.t, m.write()) {
+			<-m.transfers.ready
+		}
+		if _, incomplete := m.report.incomplete(); incomplete {
+			return ErrIncomplete
+		}
+		return nil
+	}))
 }
 
 func TestADirectoryReplacedByALinkIsNotWrittenThrough(t *testing.T) {
