@@ -114,7 +114,7 @@ func TestBlockingNeedsNoQuorumAndOutlastsARestart(t *testing.T) {
 	ana.start()
 	ben.write(files{"b": "2"})
 	ben.sync()
-	ana.fails(exitNoAnswer, "nobody online has the changes of ben", "sync", ana.dir, "--timeout", "1s")
+	ana.timesOut("nobody online has the changes of ben", "sync", ana.dir)
 	ana.holds(files{"a": "1"})
 
 	ben.must("unblock", "ana")
@@ -164,7 +164,7 @@ func TestAPauseOutlastsARestartAndThenMerges(t *testing.T) {
 	ben.start()
 	ben.write(files{"b": "2"})
 	ana.write(files{"c": "3"})
-	ana.fails(exitNoAnswer, "0 of 1", "sync", ana.dir, "--copies", "1", "--timeout", "1s")
+	ana.timesOut("0 of 1", "sync", ana.dir, "--copies", "1")
 	ben.fails(exitFailed, "paused", "sync", ben.dir)
 	ben.awaitState("paused")
 	ana.holds(files{"a": "1", "c": "3"})
@@ -219,9 +219,22 @@ func TestAPermitGuardsAnotherService(t *testing.T) {
 	guest.fails(exitRefused, "do not allow", "permit", "ask", "door", "lock")
 	guest.start()
 
-	challenge := door.must("permit", "challenge", guestID, "door", "open")
-	permit := guest.must("permit", "ask", "door", "open", "--service", doorID, "--challenge", challenge)
-	door.must("permit", "check", challenge, permit)
+	// Three commands may take longer than a challenge lives. The service then makes another.
+	var challenge, permit string
+	eventually(t, func() error {
+		challenge = door.must("permit", "challenge", guestID, "door", "open")
+		asked := guest.try("permit", "ask", "door", "open", "--service", doorID, "--challenge", challenge)
+		if asked.ExitCode() == exitNoAnswer {
+			return asked.Wait()
+		}
+		check(t, asked.Wait())
+		permit = strings.TrimSpace(asked.Stdout())
+		checked := door.try("permit", "check", challenge, permit)
+		if !strings.Contains(checked.Stderr(), "the permit has expired") {
+			check(t, checked.Wait())
+		}
+		return checked.Wait()
+	})
 	door.fails(exitRefused, "has been used", "permit", "check", challenge, permit)
 	door.fails(exitRefused, "", "permit", "check", door.must("permit", "challenge", guestID, "door", "open"), permit)
 

@@ -57,10 +57,13 @@ func TestFourReplicaProcessesCarryAFolder(t *testing.T) {
 	if networks := ana.status().Networks; len(networks) != 1 || networks[0].Embedded {
 		t.Errorf("share did not use the network: %+v", networks)
 	}
-	if s := replicas[0].replicaStatus(); s.State != "voting" || *s.Height == 0 || *s.View == 0 || *s.Epoch != 0 ||
-		s.Checkpoint == nil || s.Clock == "" || len(s.Peers) != 3 || s.Evidence == nil {
-		t.Errorf("replica status: %+v", s)
-	}
+	eventually(t, func() error { // The other three may have gone ahead of it.
+		if s := replicas[0].replicaStatus(); s.State != "voting" || *s.Height == 0 || *s.View == 0 || *s.Epoch != 0 ||
+			s.Checkpoint == nil || s.Clock == "" || len(s.Peers) != 3 || s.Evidence == nil {
+			return fmt.Errorf("replica status: %+v", s)
+		}
+		return nil
+	})
 	replicas[0].fails(exitFailed, "another process is running", "replica", "run", "--clock", "host")
 
 	// With one down all goes on, and the founder's device is not needed either.
@@ -80,7 +83,7 @@ func TestFourReplicaProcessesCarryAFolder(t *testing.T) {
 		t.Errorf("replica status: %+v", s)
 	}
 	ben.write(files{"c": "3"})
-	ben.fails(exitNoAnswer, "no quorum", "sync", ben.dir, "--timeout", "1s")
+	ben.timesOut("no quorum", "sync", ben.dir)
 	cleo.holds(files{"a": "1", "b": "2"})
 	replicas[0].vote()
 	cleo.receives(files{"a": "1", "b": "2", "c": "3"})
