@@ -139,10 +139,52 @@ func (p tab) hover(selector, text string) {
 	})
 }
 
+// aimJS keeps the mouse's button from all but such an element, and notes the last event that reached one.
+const aimJS = `(selector, text) => {
+	const aim = window.aim = new AbortController();
+	for (const type of ['mousedown', 'click']) {
+		addEventListener(type, (event) => {
+			if (event.composedPath().some((e) => e.matches?.(selector) && e.textContent.includes(text))) {
+				aim.reached = type;
+			} else {
+				event.preventDefault();
+				event.stopPropagation();
+			}
+		}, {capture: true, signal: aim.signal});
+	}
+}`
+
+// aim uses the mouse's button until the event reaches such an element, which may move or be drawn
+// again at any moment. A miss has no effect on the page.
+func (p tab) aim(selector, text, event string, use func() error) {
+	p.t.Helper()
+	eventually(p.t, func() error {
+		p.hover(selector, text)
+		_, err := p.Eval(aimJS, selector, text)
+		check(p.t, errors.Join(err, use()))
+		result, err := p.Eval(`() => { aim.abort(); return aim.reached ?? ''; }`)
+		if check(p.t, err); result.Value.Str() != event {
+			return fmt.Errorf("no %s reached %s %q", event, selector, text)
+		}
+		return nil
+	})
+}
+
 func (p tab) click(selector, text string) {
 	p.t.Helper()
-	p.hover(selector, text)
-	check(p.t, p.Mouse.Click(proto.InputMouseButtonLeft, 1))
+	p.aim(selector, text, "click", func() error { return p.Mouse.Click(proto.InputMouseButtonLeft, 1) })
+}
+
+// grab leaves the button down on such an element.
+func (p tab) grab(selector, text string) {
+	p.t.Helper()
+	p.aim(selector, text, "mousedown", func() error {
+		err := p.Mouse.Down(proto.InputMouseButtonLeft, 1)
+		if err == nil && p.number(`+!aim.reached`) == 1 {
+			err = p.Mouse.Up(proto.InputMouseButtonLeft, 1)
+		}
+		return err
+	})
 }
 
 func (p tab) press(keys ...input.Key) { p.t.Helper(); check(p.t, p.Keyboard.Type(keys...)) }

@@ -39,8 +39,7 @@ func TestPageReplacesFrozenAndDetachedItems(t *testing.T) {
 	p.sees(treeRow("plan.md"), "Frozen")
 	drag := func(name string, over ...string) {
 		t.Helper()
-		p.hover(".chip bdi", name)
-		check(t, p.Mouse.Down(proto.InputMouseButtonLeft, 1))
+		p.grab(".chip bdi", name)
 		for _, dir := range over {
 			p.hover(treeRow(dir), "")
 			p.sees(treeRow(dir)+".target", "")
