@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -245,6 +247,10 @@ func (f *flood) loiter(origin *rig.Host) {
 	}
 	for range floodSockets {
 		conn, err := origin.Dial(f.t.Context(), "tcp", address)
+		if errors.Is(err, syscall.ECONNRESET) { // before this goroutine saw that it had connected
+			f.turnedAway.Add(1)
+			continue
+		}
 		if err != nil {
 			f.t.Error(err)
 			return

@@ -43,8 +43,11 @@ func TestRootEveryReplicaMovesWithoutANewCommittee(t *testing.T) {
 	move("a running replica was renumbered", renumber, replicas[1])
 	move("two replicas were renumbered at once", renumber, replicas[2:]...)
 
-	for _, d := range slices.Concat(replicas, []*device{ben, cleo}) {
+	everyone := slices.Concat(replicas, []*device{ben, cleo})
+	for _, d := range everyone { // The two that moved at once learn of each other from the rest.
 		eventually(t, func() error { return d.remembers(replicas) })
+	}
+	for _, d := range everyone {
 		d.kill()
 	}
 	for _, r := range replicas[1:] { // These three must all find each other.

@@ -179,7 +179,7 @@ func TestRootMDNSFindsMembersWhoseAddressesHaveAllChanged(t *testing.T) {
 	ana, ben := n.behind(nat, "ana"), n.behind(nat, "ben")
 	ana.write(files{"a": "1"})
 	ana.share()
-	ben.must("join", ana.invite(), ben.dir, "--no-run")
+	ben.fetch(ana.invite())
 	ben.holds(files{"a": "1"})
 	ana.stop()
 
