@@ -67,7 +67,7 @@ func syncthingContender(ctx context.Context, version string) (contender, error) 
 		a := &syncthing{release: version, binary: binary, dirs: dirs[sharer]}
 		b := &syncthing{release: version, binary: binary, dirs: dirs[receiver], Peer: a}
 		a.Peer = b
-		err := errors.Join(a.generate(ctx), b.generate(ctx))
+		err := errors.Join(a.generate(ctx), b.generate(ctx), freePorts(&a.Port, &a.APIPort, &b.Port, &b.APIPort))
 		if err == nil {
 			err = errors.Join(a.configure(), b.configure())
 		}
@@ -129,7 +129,12 @@ func (s *syncthing) generate(ctx context.Context) error {
 		return err
 	}
 	s.Version, s.ID, s.APIKey = generated.Version, generated.Device.ID, rand.Text()
-	for _, port := range []*int{&s.Port, &s.APIPort} {
+	return nil
+}
+
+// freePorts holds each port until it has drawn them all, so that they differ.
+func freePorts(ports ...*int) error {
+	for _, port := range ports {
 		l, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {
 			return err
