@@ -204,19 +204,13 @@ var errNoLink = errors.New("not a proven member of such a space")
 
 // serve answers a member's request for a header or a block.
 func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Query) ([]byte, error) {
-	s.mu.Lock()
-	l := s.links[from]
-	s.mu.Unlock()
-	if l == nil {
-		return nil, errNoLink
-	}
 	// Whether a block is held is itself not for strangers.
-	if err := l.gate.await(ctx); err != nil {
+	if err := s.awaitPermit(ctx, from); err != nil {
 		return nil, err
 	}
 	data, ok := s.find(t, q)
 	// Reading took time, and may have found something newer than the permit.
-	if err := l.gate.await(ctx); err != nil {
+	if err := s.awaitPermit(ctx, from); err != nil {
 		return nil, err
 	}
 	if !ok {
@@ -224,6 +218,28 @@ func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Quer
 	}
 	s.sent.Add(int64(len(data)))
 	return data, nil
+}
+
+// awaitPermit is [gate.await] on the link to a member. When two links cross, a request that
+// came under one goes on under the other: the asker would take a refusal for "nobody has it".
+func (s *Space) awaitPermit(ctx context.Context, from wire.Key) error {
+	for range 2 {
+		var l *link
+		err := s.await(ctx, func() bool {
+			if l = s.links[from]; l != nil && l.ctx.Err() != nil {
+				l = nil
+			}
+			// The member drops the old link before this device hears that its own dial has won.
+			return l != nil || !s.fellow(from) || !s.roster.contacts[from].dialling
+		})
+		if err != nil || l == nil {
+			return cmp.Or(err, errNoLink)
+		}
+		if err := l.gate.await(ctx); !errors.Is(err, errNoLink) {
+			return err
+		}
+	}
+	return errNoLink
 }
 
 // find tries the chunk source before the store, since most of a transfer comes from there.
