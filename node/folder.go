@@ -62,16 +62,26 @@ func (f *Folder) stop() error {
 
 // running returns the folder's files once they have been read, unless it is paused.
 func (f *Folder) running(ctx context.Context) (*folder.Folder, error) {
-	files, err := f.files.Load(), ErrPaused
-	if files != nil {
-		err = files.Ready(ctx)
-	} else if !slices.Contains(f.node.Folders(), f) {
-		err = ErrClosed
-	}
+	files, err := f.started()
 	if err != nil {
+		return nil, err
+	}
+	if err := files.Ready(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", f.path, err)
 	}
 	return files, nil
+}
+
+// started is running for a call that does its own waiting.
+func (f *Folder) started() (*folder.Folder, error) {
+	files, err := f.files.Load(), ErrPaused
+	if files != nil {
+		return files, nil
+	}
+	if !slices.Contains(f.node.Folders(), f) {
+		err = ErrClosed
+	}
+	return nil, fmt.Errorf("%s: %w", f.path, err)
 }
 
 func (f *Folder) close() error {
@@ -122,7 +132,7 @@ func (f *Folder) Path() string { return f.path }
 // directory holds all that was certified when it began, and that many other
 // devices hold this one's changes.
 func (f *Folder) Sync(ctx context.Context, copies int) error {
-	files, err := f.running(ctx)
+	files, err := f.started()
 	if err != nil {
 		return err
 	}

@@ -50,6 +50,7 @@ type mirror struct {
 	joining   bool // no whole scan is saved: files are matched to any past version
 	rescan    bool
 	rescanAt  time.Time
+	scannedAt time.Time            // when the last whole scan began
 	due       map[string]time.Time // paths to look at again
 	postponed map[string]postponement
 	long      longReads

@@ -99,7 +99,7 @@ func (m *mirror) scan() error {
 		return err
 	}
 	if s.whole {
-		m.rescan, m.rescanAt = false, time.Now().Add(rescanEvery)
+		m.rescan, m.scannedAt, m.rescanAt = false, now, time.Now().Add(rescanEvery)
 	}
 	if failed, next := m.watcher.failed, time.Now().Add(pollEvery); failed != nil && next.Before(m.rescanAt) {
 		m.report.scanned(".", failed)

@@ -11,6 +11,10 @@ import (
 // directory holds all that was certified when it began, and this device's own
 // changes are certified.
 func (f *Folder) Sync(ctx context.Context) error {
+	began := time.Now()
+	if err := f.Ready(ctx); err != nil {
+		return err
+	}
 	s, patience := f.config.Space, time.Now().Add(syncPatience)
 	if !s.Writable() {
 		// A device that has just joined or been promoted may not know its role yet.
@@ -21,7 +25,8 @@ func (f *Folder) Sync(ctx context.Context) error {
 	var asked *mirror
 	err := f.await(ctx, func(m *mirror) (bool, error) {
 		if asked != m {
-			asked, m.rescan = m, true
+			// A folder that was starting has just made the scan that is asked for.
+			asked, m.rescan = m, m.rescan || !m.scannedAt.After(began)
 		}
 		// A folder that is joining scans after the pull.
 		return m.joining || m.scanned(patience), nil
