@@ -100,6 +100,14 @@ func (d *domain) sum(data []byte) ID {
 	return digest(h, data)
 }
 
+// sumString is sum without the copy that a conversion would make.
+func (d *domain) sumString(data string) ID {
+	h := d.hasher()
+	defer d.pool.Put(h)
+	_, _ = h.WriteString(data) // never fails
+	return digest(h, nil)
+}
+
 func digest(h *blake3.Hasher, data []byte) (id ID) {
 	_, _ = h.Write(data) // never fails
 	h.Sum(id[:0])

@@ -5,7 +5,7 @@ package dag
 // some need is behind a pointer.
 type object struct {
 	*unpacked        // nil while the object is shelved
-	shelf     string // its log meanwhile
+	shelf     string // its log as it was last shelved
 	store     *Store
 	site      *site
 	seq       *seqState // nil in a Kv

@@ -11,9 +11,9 @@ import (
 // the tips, which follow from that. It takes a third of the memory, and comes back with
 // every op in its old slot, so nothing else in the store need know.
 //
-// For each op, a shelf has a byte of its form and these flags, a byte for the number of
-// its pins and one for that of its set, two for each of those spans, and then its key and
-// value, each after its length. Shelves are never stored or sent.
+// A shelf starts with the number of its ops. For each it has a byte of its form and these
+// flags, a byte for the number of its pins and one for that of its set, two for each of those
+// spans, and then its key and value, each after its length. Shelves are never stored or sent.
 const (
 	shelfFollows = 1 << (3 + iota)
 	shelfOverwritten
@@ -40,10 +40,15 @@ func (s *Store) tidy() {
 	}
 	var buffer []byte
 	for _, o := range s.unshelved {
-		if o.queued &^= inUnshelved; o.isIdle() && o.fitsShelf() {
-			buffer = o.appendShelf(buffer[:0])
-			o.shelf, o.unpacked = string(buffer), nil
+		if o.queued &^= inUnshelved; !o.isIdle() || !o.fitsShelf() {
+			o.shelf = ""
+			continue
 		}
+		// The values that a reader keeps are parts of the old shelf, so a copy would double it.
+		if buffer = o.appendShelf(buffer[:0]); o.shelf != string(buffer) {
+			o.shelf = string(buffer)
+		}
+		o.unpacked = nil
 	}
 	s.unshelved = release(s.unshelved)
 }
@@ -76,6 +81,7 @@ func (o *object) appendShelf(shelf []byte) []byte {
 	value := func(v Value) {
 		shelf = append(binary.LittleEndian.AppendUint16(shelf, uint16(len(v.enc))), v.enc...)
 	}
+	shelf = append(shelf, byte(len(o.runs)))
 	var p op
 	for i := range o.runs {
 		r := &o.runs[i]
@@ -103,8 +109,15 @@ func (o *object) unshelve() {
 }
 
 func (o *object) unpack() {
+	var ops int
 	shelf := o.shelf
-	o.shelf, o.unpacked = "", &unpacked{names: names{origin: &o.site.origin}}
+	if shelf != "" { // a Kv that was just opened has none
+		ops, shelf = int(shelf[0]), shelf[1:]
+	}
+	o.unpacked = &unpacked{
+		log:   log{runs: make([]run, 0, ops), values: make([]Value, 0, 2*ops)},
+		names: names{origin: &o.site.origin, ids: make([]ID, 0, ops)},
+	}
 	o.shelveLater()
 	take := func(n int) (field string) {
 		field, shelf = shelf[:n], shelf[n:]
@@ -114,8 +127,8 @@ func (o *object) unpack() {
 		size := take(2)
 		return Value{take(int(size[0]) | int(size[1])<<8)}
 	}
-	refs := make([]span, 0, smallObject)
-	for shelf != "" {
+	var refs []span
+	for range ops {
 		fixed := take(3)
 		flags, pins, set := fixed[0], int(fixed[1]), int(fixed[2])
 		refs = refs[:0]

@@ -121,7 +121,7 @@ func (v Value) ID() ID {
 	if v.IsTombstone() {
 		return tombstoneID
 	}
-	return valueDomain.sum([]byte(v.enc))
+	return valueDomain.sumString(v.enc)
 }
 
 // IsTombstone reports whether v is the tombstone.
