@@ -133,11 +133,9 @@ func (m *mirror) loadIndex() error {
 		return errors.New("this device has lost part of the folder's history, and waits for another to send it")
 	}
 	m.index, m.joining = x, !state.complete
-	x.root.walk(func(e *entry) {
-		if len(e.Views) == 0 {
-			m.husks[e] = struct{}{}
-		}
-	})
+	for _, e := range state.husks {
+		m.husks[e] = struct{}{}
+	}
 	m.recoverSwaps()
 	if err := m.recoverArrivals(fits); err != nil {
 		return err

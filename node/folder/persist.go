@@ -28,8 +28,9 @@ func entryKey(key uint64) ds.Key { return ds.RawKey(entryPrefix + "/" + strconv.
 
 // loaded says how far a stored index can be relied on.
 type loaded struct {
-	complete bool // it covers the whole folder
-	ahead    bool // it names ops that the space does not hold
+	complete bool     // it covers the whole folder
+	ahead    bool     // it names ops that the space does not hold
+	husks    []*entry // that show no node
 }
 
 // readEntries reads the stored entries, by key. One that is damaged is nil.
@@ -86,6 +87,10 @@ func buildIndex(stored map[uint64]*entry, fits bool, s Space, m *model) (*index,
 				delete(stored, e.key)
 				if x.restore(e, dirs[0]); e.isDir() {
 					dirs = append(dirs, e)
+				}
+				delete(x.unsaved, e.key) // or it would grow to hold them all
+				if len(e.Views) == 0 && !e.within(x.trash) {
+					state.husks = append(state.husks, e)
 				}
 			}
 		}

@@ -146,7 +146,7 @@ func (s *Space) applyStored() {
 		for w := range s.watchers {
 			w.ready.Ring() // It may have been waiting for a rebuild to end.
 		}
-		s.notify(nil)
+		s.notify()
 		s.signal()
 	}
 }
@@ -196,7 +196,7 @@ func (s *Space) applyNext(author wire.Key, f *feed) bool {
 		}
 		if f.unreadable = !errors.Is(err, errUnknownOps); f.unreadable {
 			f.blocked = nil
-			s.notify(nil)
+			s.notify()
 			s.signal()
 			return false
 		}
@@ -276,8 +276,7 @@ func (s *Space) applyPack(digest Digest, pack []byte) (changed bool, err error) 
 
 // report tells subscribers and watchers of changes, if there are any. The caller holds ops.
 func (s *Space) report(changes dag.Changes) bool {
-	objects := changes.Objects()
-	if len(objects) == 0 {
+	if len(changes.Edited)+len(changes.Placed) == 0 {
 		return false
 	}
 	for w := range s.watchers {
@@ -285,6 +284,9 @@ func (s *Space) report(changes dag.Changes) bool {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.notify(objects)
+	for sub := range s.subscribers {
+		sub.add(changes)
+	}
+	s.notify()
 	return true
 }

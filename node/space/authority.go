@@ -97,7 +97,7 @@ func (s *Space) refreshUnless(ctx context.Context, needless func() bool) error {
 	s.install(members, generation)
 	s.hearAddresses(cards, began)
 	if !s.authority.online {
-		s.notify(nil)
+		s.notify()
 	}
 	s.authority.online, s.authority.err = true, nil
 	s.rosterCurrent()
@@ -123,7 +123,7 @@ func (s *Space) failed(ctx context.Context, err error) {
 		s.revoked()
 	}
 	if final(err) {
-		s.notify(nil)
+		s.notify()
 	}
 	s.signal()
 }
@@ -148,7 +148,7 @@ func (s *Space) readHeads(ctx context.Context) (vector, error) {
 	defer s.mu.Unlock()
 	if s.authority.goal == nil {
 		s.authority.goal = goal
-		s.notify(nil)
+		s.notify()
 	}
 	return goal, nil
 }

@@ -112,7 +112,7 @@ func (s *Space) dial(c *contact, to peer.AddrInfo) {
 	if err != nil {
 		s.log.Debug("cannot link", "peer", c.Device, "err", err)
 		if c.retry.since.IsZero() {
-			s.notify(nil) // CaughtUp may have waited for this member
+			s.notify() // CaughtUp may have waited for this member
 		}
 		if !c.rerouted {
 			c.retry.failed()

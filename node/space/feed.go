@@ -63,7 +63,7 @@ func (s *Space) certify(head wire.Head) bool {
 	f.certified = head.Seq
 	if f == s.own { // it was on this disk once
 		f.owed = head.Seq
-		s.notify(nil)
+		s.notify()
 	}
 	return true
 }

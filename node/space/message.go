@@ -157,7 +157,7 @@ func (l *link) hear(m message) error {
 	}
 	if m.Roster != nil {
 		l.heard, l.contact.heardUntil = true, time.Now()
-		s.notify(nil)
+		s.notify()
 		if *m.Roster != s.roster.digest {
 			s.consult.Ring()
 		}
@@ -234,7 +234,7 @@ func (l *link) note(n feedNews, proven offer) {
 		}
 		c.Holding[n.Author] = n.Holding
 		s.touch(c)
-		s.notify(nil)
+		s.notify()
 	}
 }
 

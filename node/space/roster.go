@@ -77,7 +77,7 @@ func (s *Space) install(members []wire.Member, generation uint64) {
 		c := s.contact(m.Device)
 		if c.Name != m.Name || c.Role != m.Role {
 			c.Name, c.Role, c.unsaved = m.Name, m.Role, true
-			s.notify(nil)
+			s.notify()
 		}
 	}
 	if generation > s.roster.generation {

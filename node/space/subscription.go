@@ -73,14 +73,22 @@ func (sub *Subscription) Close() {
 	delete(sub.space.subscribers, sub)
 }
 
+// add gathers changes for the next Take. The caller holds mu.
+func (sub *Subscription) add(changes dag.Changes) {
+	if sub.changed == nil {
+		return
+	}
+	for _, edit := range changes.Edited {
+		sub.changed[edit.Object] = struct{}{}
+	}
+	for _, object := range changes.Placed {
+		sub.changed[object] = struct{}{}
+	}
+}
+
 // notify wakes the subscribers. The caller holds mu.
-func (s *Space) notify(objects []dag.Object) {
+func (s *Space) notify() {
 	for sub := range s.subscribers {
-		if sub.changed != nil {
-			for _, o := range objects {
-				sub.changed[o] = struct{}{}
-			}
-		}
 		sub.ready.Ring()
 	}
 }
