@@ -102,6 +102,24 @@ func rotateDirectories(o *office) {
 	}
 }
 
+func TestTheEmptiedDetachedDirectoryIsSharedUnderAnotherName(t *testing.T) {
+	simulate(t, 1, func(o *office) {
+		ana, ben := o.desks[0], o.desks[1]
+		check(o.t, errors.Join(os.Mkdir(filepath.Join(ana.dir, "a"), 0o755), os.Mkdir(filepath.Join(ana.dir, "b"), 0o755)))
+		o.meet()
+		ana.move("a", "b/a")
+		ana.step()
+		ben.move("b", "a/b")
+		ben.step()
+		o.meet()
+		ana.move("_detached/a", "a")
+		ana.move("_detached/b", "b")
+		ana.move("_detached", "kept")
+		o.meet()
+		must(os.Stat(filepath.Join(ben.dir, "kept")))
+	})
+}
+
 type office struct {
 	*teamwork.Team
 	t      *testing.T
@@ -274,6 +292,12 @@ func (d *desk) work() {
 			d.mirror.watcher.note(path)
 		}
 	}
+}
+
+func (d *desk) move(from, to string) {
+	check(d.t, os.Rename(filepath.Join(d.dir, from), filepath.Join(d.dir, to)))
+	d.mirror.watcher.note(from)
+	d.mirror.watcher.note(to)
 }
 
 // date gives a save its time by the simulated clock, and never twice in one tick. If the

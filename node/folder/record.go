@@ -213,6 +213,7 @@ func (s *scan) relink(g *gestures, e *entry) {
 	detached := e.view(s.model.detached) != nil
 	if detached {
 		s.index.hide(e, s.model.detached)
+		s.model.soil(s.model.detached) // it may be needed still
 	}
 	dir := s.container(g, e.parent)
 	for _, v := range e.Views {
@@ -223,7 +224,8 @@ func (s *scan) relink(g *gestures, e *entry) {
 		s.index.show(e, v)
 	}
 	e.Aside = false
-	if detached { // no op made that directory, so its contents move one by one
+	if detached { // no op made that directory, so one is made, and its contents move one by one
+		s.container(g, e)
 		for _, child := range e.sortedChildren() {
 			s.relink(g, child)
 		}
