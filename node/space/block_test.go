@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -30,7 +31,7 @@ func TestAFetchOutlastsTheCrossingOfItsLink(t *testing.T) {
 			to := lower.routes(c)
 			lower.spawn(func() { lower.dial(c, to) })
 			lower.mu.Unlock()
-			receive(w.ctx, old[server].ctx.Done())
+			bell.Wait(w.ctx, old[server].ctx.Done())
 		})
 		server.ServeFrom(func(Digest, []byte) ([]byte, bool) { cross(); return nil, false })
 		if !asker.fetches(block) {
