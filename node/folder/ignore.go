@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/git-pkgs/gitignore"
 	"golang.org/x/text/encoding/unicode"
@@ -69,6 +70,32 @@ type ignores struct {
 	shared  []byte
 	sum     space.Digest
 	matcher *gitignore.Matcher
+	last    map[string]lastRules // by file
+}
+
+// lastRules are what an ignore file held when it last held anything.
+type lastRules struct {
+	data  []byte
+	until time.Time // set once the file is found empty or missing
+}
+
+// outlast keeps a file's rules for a moment after it is emptied or moved aside, which is how a save begins.
+func (i *ignores) outlast(name string, data []byte) []byte {
+	last, had := i.last[name]
+	switch {
+	case len(data) > 0:
+		last = lastRules{data: data}
+	case had && last.until.IsZero():
+		last.until = time.Now().Add(quietEmptied)
+	case !time.Now().Before(last.until):
+		delete(i.last, name)
+		return nil
+	}
+	if i.last == nil {
+		i.last = map[string]lastRules{}
+	}
+	i.last[name] = last
+	return last.data
 }
 
 // reload reads the ignore files. If one cannot be read the folder must stop,
@@ -80,7 +107,7 @@ func (i *ignores) reload(root *disk.Dir) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("cannot read %s, so nothing is synced: %w", name, err)
 		}
-		if patterns = append(patterns, data); name == sharedIgnore && bytes.Equal(data, i.shared) {
+		if patterns = append(patterns, i.outlast(name, data)); name == sharedIgnore && bytes.Equal(data, i.shared) {
 			i.shared, patterns[1] = nil, nil
 		}
 	}

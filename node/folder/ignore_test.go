@@ -1,6 +1,9 @@
 package folder
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/copse-p2p/copse/internal/disk"
@@ -27,5 +30,32 @@ func TestARuleMatchesEitherFormOfAnAccent(t *testing.T) {
 	check(t, root.WriteFile(sharedIgnore, []byte("caf\u00e9\nthe\u0301\n"), 0o644))
 	if check(t, i.reload(root)); !i.has("cafe\u0301", false) || !i.has("th\u00e9", false) || i.has("cafe", false) {
 		t.Error("a file is sent that its user meant to ignore")
+	}
+}
+
+func TestRulesHoldWhileTheirFileIsBeingSaved(t *testing.T) {
+	t.Parallel()
+	ana, _ := pair(t)
+	for _, name := range []string{sharedIgnore, LocalIgnore} {
+		rules, secret := filepath.Join(ana.dir, name), "secret"+name
+		ana.write(name, secret+"\n")
+		ana.sync()
+		ana.write(secret, "private")
+		known := func(m *mirror) bool { return m.index.root.children[secret] != nil }
+		for _, begin := range []func() error{
+			func() error { return os.Truncate(rules, 0) },
+			func() error { return os.Rename(rules, rules+"~") },
+		} {
+			ana.inside(func(m *mirror) {
+				m.rescan = true
+				if err := errors.Join(begin(), m.step()); err != nil || known(m) {
+					t.Errorf("the scan in the midst of saving %s gave %v, and found %s", name, err, secret)
+				}
+				ana.write(name, secret+"\n")
+			})
+			ana.sync()
+		}
+		check(t, os.Remove(rules))
+		check(t, ana.await(ana.ctx, func(m *mirror) (bool, error) { return known(m), nil }))
 	}
 }

@@ -105,6 +105,11 @@ func (m *mirror) scan() error {
 		m.report.scanned(".", failed)
 		m.rescanAt = next
 	}
+	for name, last := range m.ignores.last {
+		if _, due := m.due[name]; !due && !last.until.IsZero() {
+			m.due[name] = last.until
+		}
+	}
 	maps.DeleteFunc(m.postponed, func(p string, _ postponement) bool { _, due := m.due[p]; return !due })
 	m.long.keepOnly(m.postponed)
 	return s.recordDeletions(now)
