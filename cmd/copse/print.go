@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -33,7 +34,7 @@ func explain(err error) string {
 func escape(text, keep string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) && !strings.ContainsRune(keep, r) {
+		if plain := ' ' <= r && r <= '~'; !plain && unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) && !strings.ContainsRune(keep, r) {
 			fmt.Fprintf(&b, `\u%04x`, r)
 		} else {
 			b.WriteRune(r) // A byte that is not UTF-8 has become U+FFFD.
@@ -51,9 +52,15 @@ func (c *cli) print(result any, text func(w io.Writer)) error {
 		encoder.SetEscapeHTML(false)
 		return encoder.Encode(result)
 	}
-	table := tabwriter.NewWriter(c.stdout, 0, 0, 2, ' ', 0)
+	// The table writes each cell and each gap by itself, and a bufio.Writer would cut characters in two.
+	var out bytes.Buffer
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	text(table)
-	return table.Flush()
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	_, err := out.WriteTo(c.stdout)
+	return err
 }
 
 // note writes a line that is not a result.
