@@ -23,12 +23,18 @@ func (s *Store) adoptAll(p *pack) (left []addressed) {
 	if offered == nil {
 		return left
 	}
+	sites := make([]*site, p.ids)
+	for _, d := range left {
+		sites[d.origin] = d.to.site
+	}
 	found := make([][]sighting, len(offered))
 	s.spread(len(offered), p.runs, func(w *worker, i int) {
 		if d := offered[i]; d.to.adopt(d.section, w) {
-			if d.section = nil; d.to.alwaysIndexed() {
+			if d.to.alwaysIndexed() {
 				found[i] = slices.Clone(w.sight(d.to)) // while its ops are in the cache
+				d.aim(found[i], sites)
 			}
+			d.section = nil
 		}
 	})
 	s.enter(found...)
@@ -38,6 +44,16 @@ func (s *Store) adoptAll(p *pack) (left []addressed) {
 		}
 	}
 	return slices.DeleteFunc(left, func(d addressed) bool { return d.section == nil })
+}
+
+// aim gives the links among all of a section's atoms their sites, where the pack opens those.
+func (sec *section) aim(atoms []sighting, sites []*site) {
+	linked := sec.linked
+	for i := range atoms {
+		if x := &atoms[i]; x.isLink {
+			x.linked, linked = sites[linked[0]], linked[1:]
+		}
+	}
 }
 
 // adopt is the quick way to load an empty object. If the section is a

@@ -200,7 +200,7 @@ func (s *Store) isLive(a atom) bool {
 	return o.shownAt(a.slot).live()
 }
 
-// linkTo returns the home of the atom that has this id, if it is a link to t. It writes nothing.
+// linkTo returns the home of the atom that has this id, if it is a link to t.
 func (s *Store) linkTo(t *site, id *ID) atom {
 	a := s.homes.find(hashOf(id), func(a atom) bool {
 		holder := s.objects[a.holder]

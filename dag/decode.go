@@ -12,6 +12,7 @@ import (
 type pack struct {
 	sections []section
 	runs     int
+	ids      int
 	weight   int
 }
 
@@ -23,6 +24,10 @@ type section struct {
 	name  Object
 	text  []rune
 	chars int // how many its runs take
+
+	// Places in the pack's ids, by which a link finds another section's object with no search.
+	origin int32
+	linked []int32 // one for each Insert of a link
 
 	hasExternals bool
 }
@@ -44,9 +49,11 @@ type decoder struct {
 	payloads     string // colValues, which values are slices of
 	links        string // colIDs, as link values end to end
 	linksUsed    int
-	hasTombstone bool // some link spells the tombstone
-	next         slot // the number of the next op
-	cursor       slot // the number that the next ref is relative to
+	lastID       int32   // the place among them of the last that was read
+	linked       []int32 // of the section being read, like log
+	hasTombstone bool    // some link spells the tombstone
+	next         slot    // the number of the next op
+	cursor       slot    // the number that the next ref is relative to
 }
 
 func decodePack(data []byte) (*pack, error) {
@@ -108,18 +115,18 @@ func (d *decoder) readBulk() {
 
 	// Each section and external has an id, and most ids are new.
 	heads, named := d.columns[colHeads].data, len(d.links)/linkSize
-	values := 0
+	var forms [headForm + 1]int
 	for _, flags := range heads {
-		values += int(valuesOf[flags&headForm])
+		forms[flags&headForm]++
 	}
+	values := forms[formInsert] + forms[formPlace] + forms[formUnknown] + 2*(forms[formPut]+forms[formMark])
+	d.ids, d.linked = named, make([]int32, 0, forms[formInsert])
 	externals := min(named, smallObject)
 	d.sections = make([]section, 0, min(named, d.columns[colShape].left()/3, d.allowance/sectionWeight))
 	d.log.runs = withRoom[run](len(heads) + externals)[:0]
 	d.refs = withRoom[span](d.columns[colWidth].left())[:0]
 	d.values = make([]Value, 0, values+externals)
 }
-
-var valuesOf = [headForm + 1]uint8{formInsert: 1, formPut: 2, formMark: 2, formPlace: 1, formUnknown: 1}
 
 // withRoom leaves some capacity, so that the first edits after a load copy nothing.
 func withRoom[T any](n int) []T { return make([]T, n, n+min(n/smallObject, 1024)) }
@@ -143,6 +150,7 @@ func (d *decoder) link(back int) Value {
 		d.fail("it uses an id that it lacks")
 		return Value{}
 	}
+	d.lastID = int32(d.linksUsed/linkSize - back)
 	v := Value{d.links[d.linksUsed-back*linkSize:][:linkSize]}
 	if d.hasTombstone && v.ID() == tombstoneID {
 		return Value{}
@@ -154,6 +162,7 @@ func (d *decoder) section() {
 	shape := &d.columns[colShape]
 	name := shape.upTo(math.MaxInt32)
 	sec := section{name: Object{Kind(name & 1), d.link(name >> 1).ID()}}
+	sec.origin = d.lastID
 	externals, runs := shape.upTo(shape.left()/2), shape.upTo(d.columns[colHeads].left())
 	d.next, d.chars = 1, 0
 	if d.spend(sectionWeight + runWeight*min(externals, maxWeight/runWeight)); d.fault() != "" {
@@ -172,7 +181,7 @@ func (d *decoder) section() {
 	}
 	d.newest = d.next - 1
 	sec.log, sec.chars, sec.hasExternals = d.log, d.chars, externals > 0
-	if shape.left() > 0 {
+	if sec.linked = cut(&d.linked); shape.left() > 0 {
 		sec.log = log{cut(&d.log.runs), cut(&d.refs), cut(&d.values), d.newest}
 	}
 	d.sections, d.pack.runs = append(d.sections, sec), d.pack.runs+len(sec.runs)
@@ -256,7 +265,11 @@ func (d *decoder) value(f form) Value {
 	r := &d.columns[colValues]
 	header := r.upTo(math.MaxInt32)
 	if header&1 != 0 && f != formUnknown {
-		return d.link(header >> 1)
+		v := d.link(header >> 1)
+		if f == formInsert && !v.IsTombstone() {
+			d.linked = append(d.linked, d.lastID)
+		}
+		return v
 	}
 	start := r.at
 	data := r.take(header >> 1)

@@ -335,3 +335,24 @@ func TestExternalThatLeadsNowhereIsInert(t *testing.T) {
 		}
 	}
 }
+
+// Links find their objects by their places in the ids, which only an honest encoder keeps distinct.
+func TestLinksFindTheirObjectsHoweverAPackSpellsThem(t *testing.T) {
+	a, b, c := ID{1}, ID{2}, ID{3}
+	const newLink = 1
+	linkBack := func(n byte) byte { return n<<1 | 1 }
+	s := storeOf(t, seal(&[columnCount][]byte{
+		colShape:  {0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 4}, // three empty Kvs, and a Seq of four Inserts
+		colHeads:  bytes.Repeat([]byte{byte(formInsert) | headAfter}, 4),
+		colAnchor: make([]byte, 4),
+		colValues: {newLink, linkBack(4), linkBack(5), newLink}, // the tombstone, b, a and c
+		colIDs:    slices.Concat(a[:], b[:], c[:], rootOrigin[:], tombstoneID[:], c[:]),
+	}, 0, quickly))
+	var got []ID
+	for _, child := range s.Children(Object{KindSeq, rootOrigin}) {
+		got = append(got, child.Object.Origin)
+	}
+	if want := []ID{b, a, c}; !slices.Equal(got, want) {
+		t.Errorf("the Seq holds %v, not %v", got, want)
+	}
+}

@@ -48,13 +48,48 @@ func (s *Store) replaceMany() {
 		objects = slices.AppendSeq(objects, t.objects)
 	}
 	named := make([]atom, len(objects))
-	s.spread(len(objects), len(objects), func(_ *worker, i int) {
-		if o := objects[i]; o.lastPlace != 0 && o.unpacked != nil {
-			named[i] = s.linkTo(o.site, new(o.placedAt(o.lastPlace)))
-		}
+	s.spread((len(objects)+smallObject-1)/smallObject, len(objects), func(_ *worker, i int) {
+		first := i * smallObject
+		s.findNamed(objects[first:min(first+smallObject, len(objects))], named[first:])
 	})
 	for i, o := range objects {
 		s.replace(o, named[i])
+	}
+}
+
+// findNamed is linkTo for the newest Places of a few objects, but may miss one. Each step
+// is taken for all of them in turn, so that their cache misses overlap.
+func (s *Store) findNamed(objects []*object, named []atom) {
+	var (
+		values [smallObject]Value
+		ids    [smallObject]ID
+		atoms  [smallObject]atom
+	)
+	for i, o := range objects {
+		if o.lastPlace != 0 && o.unpacked != nil {
+			values[i] = o.values[o.runAt(o.lastPlace).value]
+		}
+	}
+	for i := range objects {
+		ids[i], _ = values[i].AsLink()
+	}
+	for i := range objects {
+		if !values[i].IsTombstone() {
+			atoms[i] = s.homes.find(hashOf(&ids[i]), func(atom) bool { return true })
+		}
+	}
+	clear(values[:])
+	for i, a := range atoms {
+		if holder := s.objects[a.holder]; a != noAtom && holder.seq != nil && *holder.names.at(a.slot) == ids[i] {
+			if r := holder.runAt(a.slot); r.form == formInsert {
+				values[i] = holder.values[r.value]
+			}
+		}
+	}
+	for i, o := range objects {
+		if origin, isLink := values[i].AsLink(); isLink && origin == o.site.origin {
+			named[i] = atoms[i]
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ type table[T any] struct {
 
 type tableHash uint32
 
-func hashOf(id *ID) tableHash { return tableHash(maphash.Comparable(tableSeed, *id)) | 1 }
+func hashOf(id *ID) tableHash { return tableHash(maphash.Bytes(tableSeed, id[:])) | 1 }
 
 func (t *table[T]) start(hash tableHash) int { return int(uint64(hash) * uint64(len(t.hashes)) >> 32) }
 

@@ -1,6 +1,7 @@
 package dag
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
@@ -112,6 +113,24 @@ func TestOriginsWithOneTableHashStayApart(t *testing.T) {
 		if p := s.Placement(Object{KindKv, origin}); p.Atom != atom {
 			t.Errorf("%v is %v at %v", origin, p.State, p.Atom)
 		}
+	}
+}
+
+func TestAPlaceIsNotTakenForAnAtomWithItsTableHash(t *testing.T) {
+	from, to, page := NewStore(), NewStore(), Object{KindKv, ID{2}}
+	links := map[tableHash]bool{}
+	for i := range 10_000 {
+		links[hashOf(new(from.Seq(rootOrigin).Insert(i, Link(page.Origin))))] = true
+	}
+	var twin ID
+	for i := uint64(0); !links[hashOf(&twin)]; i++ {
+		binary.LittleEndian.PutUint64(twin[:], i)
+	}
+	from.Resolve(page, twin)
+	to.fewObjects = 0
+	mustApply(t, to, packQuickly(from))
+	if p := to.Placement(page); p.Why != DeadAtom {
+		t.Errorf("it is placed %v", p.Why)
 	}
 }
 

@@ -185,8 +185,7 @@ func (v Value) AsLink() (id ID, ok bool) {
 	if !v.isLink() {
 		return ID{}, false
 	}
-	copy(id[:], v.enc[len(linkPrefix):])
-	return id, true
+	return ID([]byte(v.enc[len(linkPrefix):linkSize])), true
 }
 
 // String describes v for people. Text is quoted, so it is safe in a terminal.
