@@ -73,20 +73,55 @@ func (s *scan) candidates(at slot) []*node {
 	if !s.oldCopy && !s.postponed[at.path()].oldCopy {
 		return shown
 	}
-	if s.past == nil {
-		s.view(func(store *dag.Store) { s.past = s.model.formerNames(store) })
-	}
 	nodes = append(shown, nodes...)
 	for _, dir := range append(at.dir.nodes(), s.aliases[at.dir]...) {
-		nodes = slices.Concat(nodes, dir.dir.children[at.name], s.past[formerName{dir, at.name}])
+		nodes = slices.Concat(nodes, dir.dir.children[at.name], s.onceNamed(dir, at.name))
 	}
 	seen := map[*node]bool{}
 	return slices.DeleteFunc(nodes, func(n *node) (twice bool) { twice, seen[n] = seen[n], true; return twice })
 }
 
+func (s *scan) onceNamed(dir *node, name string) []*node {
+	if s.past == nil {
+		s.view(func(store *dag.Store) { s.past = s.model.formerNames(store) })
+	}
+	return s.past[formerName{dir, name}]
+}
+
+// madeHere finds the directory for which the writer made e just before a crash, if it has
+// been moved since. The proof is a known file that lies in it, as the ops say and the index does not.
+func (s *scan) madeHere(e *entry) []*node {
+	for _, dir := range e.parent.nodes() {
+		for _, n := range s.onceNamed(dir, e.Name) {
+			if n.dir != nil && n.shown && len(n.entries) == 0 && s.holdsChildOf(e, n) {
+				return []*node{n}
+			}
+		}
+	}
+	return nil
+}
+
+func (s *scan) holdsChildOf(dir *entry, n *node) bool {
+	d, err := s.open(dir)
+	if err != nil {
+		return false
+	}
+	for name, namesakes := range n.dir.children {
+		stat, _ := d.Look(name)
+		if e := s.index.byID[stat.ID]; e != nil && slices.ContainsFunc(namesakes, func(child *node) bool { return e.view(child) != nil }) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *scan) adoptDirectory(e *entry) bool {
+	candidates := s.candidates(slot{e.parent, e.Name})
+	if len(candidates) == 0 && s.whole {
+		candidates = s.madeHere(e)
+	}
 	var first *node
-	for _, n := range s.candidates(slot{e.parent, e.Name}) {
+	for _, n := range candidates {
 		if n.dir == nil || n.name != e.Name && plainName(e.Name) == n.name {
 			continue
 		}

@@ -120,6 +120,26 @@ func TestTheEmptiedDetachedDirectoryIsSharedUnderAnotherName(t *testing.T) {
 	})
 }
 
+func TestADirectoryThatWasMadeBeforeACrashIsKnownAfterItsMove(t *testing.T) {
+	simulate(t, 1, func(o *office) {
+		ana, ben := o.desks[0], o.desks[1]
+		check(o.t, os.WriteFile(filepath.Join(ana.dir, "f"), []byte("f"), 0o644))
+		o.meet()
+		ben.stop()
+		for _, d := range []*desk{ana, ben} { // Ben's writer got this far, and saved no index.
+			check(o.t, errors.Join(os.Mkdir(filepath.Join(d.dir, "old"), 0o755), os.Rename(filepath.Join(d.dir, "f"), filepath.Join(d.dir, "old/f"))))
+		}
+		ana.mirror.rescan = true
+		ana.step()
+		ana.move("old", "new")
+		ana.step()
+		o.meet()
+		if paths := must(rig.ReadTree(ben.dir)).Paths(); !slices.Equal(paths, []string{"new", "new/f"}) {
+			o.t.Errorf("ben has %q", paths)
+		}
+	})
+}
+
 type office struct {
 	*teamwork.Team
 	t      *testing.T

@@ -34,7 +34,7 @@ type scan struct {
 	dirs      []*entry // created or moved, parents first
 	files     []*sighting
 	memory    arena                  // of the batch that is being read
-	past      map[formerName][]*node // while joining
+	past      map[formerName][]*node // once a name has been looked for there
 }
 
 // A slot is a name in a directory on disk.
