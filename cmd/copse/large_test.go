@@ -14,7 +14,7 @@ import (
 
 func needRoom(t *testing.T) {
 	if os.Getenv("COPSE_LARGE") == "" {
-		t.Skip("set COPSE_LARGE=1 to run the tests that write gigabytes")
+		t.Skip("set COPSE_LARGE=1 to run the tests that take minutes, or write gigabytes")
 	}
 }
 
