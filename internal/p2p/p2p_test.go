@@ -66,7 +66,7 @@ func TestTCPIsPreferredAndQUICWorks(t *testing.T) {
 		began := time.Now()
 		p2ptest.Connect(t, dialler, server)
 		// Once TCP's head start is over, either may win.
-		early := time.Since(began) < p2p.QUICDelay
+		early := time.Since(began) < 500*time.Millisecond
 		if got := dialler.Network().ConnsToPeer(server.ID())[0].ConnState().Transport; got != transport && early {
 			t.Errorf("reached %v over %s, want %s", listen, got, transport)
 		}
@@ -139,7 +139,7 @@ func TestADialOutlivesThePeersOwn(t *testing.T) {
 	select {
 	case <-second:
 	case <-hungUp:
-		if time.Since(began) < p2p.CrossingDial {
+		if time.Since(began) < 4*time.Second {
 			t.Fatal("the dial was given up before its time")
 		}
 	}

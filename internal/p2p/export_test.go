@@ -1,3 +1,0 @@
-package p2p
-
-const QUICDelay, CrossingDial = quicDelay, crossingDial
