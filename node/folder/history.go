@@ -140,12 +140,13 @@ func (m *mirror) nearestText(n *node, heads []dag.ID) (*history, []step, error) 
 	return &history{node: n}, steps, err
 }
 
-// keepText keeps h, and as many of the last ones as fit. The sides of the
-// last conflict always do, since each of its user's saves merges them again.
+// keepText keeps h, and as many of the last ones as fit. If h is a side of the last
+// conflict the other sides take no room, since each of its user's saves merges them again.
 func (m *mirror) keepText(h *history) {
-	size, sides := 0, 1
+	m.texts = slices.DeleteFunc(m.texts, func(older *history) bool { return older.node == h.node && older.heads == nil })
+	size, sides, contested := 0, 1, h.node == m.contested && len(h.node.heads) > 1
 	for i, older := range slices.Backward(m.texts) {
-		if older.node == h.node && h.node == m.contested && sides < maxBlended {
+		if older.node == h.node && contested && sides < maxBlended {
 			sides++
 		} else if size += older.size(); size > cachedBytes || len(m.texts)-i >= cachedTexts {
 			m.texts = slices.Delete(m.texts, i, i+1)
