@@ -73,23 +73,20 @@ type ignores struct {
 	last    map[string]lastRules // by file
 }
 
-// lastRules are what an ignore file held when it last held anything.
+// lastRules are what an ignore file held when it last seemed whole.
 type lastRules struct {
 	data  []byte
-	until time.Time // set once the file is found empty or missing
+	until time.Time // set once the file is found cut short
 }
 
-// outlast keeps a file's rules for a moment after it is emptied or moved aside, which is how a save begins.
+// outlast keeps a file's rules for a moment after it is moved aside, emptied or cut short, which is how a save begins.
 func (i *ignores) outlast(name string, data []byte) []byte {
-	last, had := i.last[name]
-	switch {
-	case len(data) > 0:
-		last = lastRules{data: data}
-	case had && last.until.IsZero():
+	last := i.last[name]
+	switch short := len(data) < len(last.data) && bytes.HasPrefix(last.data, data); {
+	case short && last.until.IsZero():
 		last.until = time.Now().Add(quietEmptied)
-	case !time.Now().Before(last.until):
-		delete(i.last, name)
-		return nil
+	case !short || !time.Now().Before(last.until):
+		last = lastRules{data: data}
 	}
 	if i.last == nil {
 		i.last = map[string]lastRules{}

@@ -44,6 +44,7 @@ func TestRulesHoldWhileTheirFileIsBeingSaved(t *testing.T) {
 		known := func(m *mirror) bool { return m.index.root.children[secret] != nil }
 		for _, begin := range []func() error{
 			func() error { return os.Truncate(rules, 0) },
+			func() error { return os.Truncate(rules, 3) },
 			func() error { return os.Rename(rules, rules+"~") },
 		} {
 			ana.inside(func(m *mirror) {
@@ -58,4 +59,20 @@ func TestRulesHoldWhileTheirFileIsBeingSaved(t *testing.T) {
 		check(t, os.Remove(rules))
 		check(t, ana.await(ana.ctx, func(m *mirror) (bool, error) { return known(m), nil }))
 	}
+}
+
+// A watcher would tell of them too, but maybe after Sync has returned.
+func TestRulesThatArriveAreReadWithoutAWatcher(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ben.inside(func(m *mirror) { m.watcher.close() })
+	ana.write(sharedIgnore, "draft\n")
+	ana.sync()
+	check(t, ben.await(ben.ctx, func(m *mirror) (bool, error) {
+		written := m.index.root.children[sharedIgnore] != nil && len(m.due) == 0
+		if written && !m.ignores.has("draft", false) {
+			return true, errors.New("the folder is at rest under its old rules")
+		}
+		return written, nil
+	}))
 }

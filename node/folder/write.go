@@ -30,7 +30,7 @@ type pass struct {
 }
 
 func (m *mirror) write() error {
-	p := &pass{mirror: m, touched: map[*entry]struct{}{}}
+	p, rules := &pass{mirror: m, touched: map[*entry]struct{}{}}, m.rulesStat()
 	for _, j := range m.transfers.take() {
 		if j.done = true; slices.Contains(m.jobs[j.node], j) {
 			p.unannounced = append(p.unannounced, j)
@@ -57,7 +57,17 @@ func (m *mirror) write() error {
 		j.announced = false // saving the index withdraws it
 	}
 	p.removeHusks()
+	if m.rulesStat() != rules {
+		m.due[sharedIgnore] = time.Now() // Sync must not end before the new rules are followed.
+	}
 	return p.flush()
+}
+
+func (m *mirror) rulesStat() (stat disk.Stat) {
+	if e := m.index.root.children[sharedIgnore]; e != nil {
+		stat = e.Stat
+	}
+	return stat
 }
 
 // retry takes up what has failed, less and less often.
