@@ -6,9 +6,6 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"sync"
-
-	"github.com/zeebo/blake3"
 )
 
 // An ID names an op, a value or an object. Any ID can be an object's origin.
@@ -76,41 +73,4 @@ func (o Object) String() string { return o.Kind.String() + ":" + o.Origin.String
 
 func compareObjects(a, b Object) int {
 	return cmp.Or(a.Origin.Compare(b.Origin), cmp.Compare(a.Kind, b.Kind))
-}
-
-// A domain hashes under one derive-key context. Its hashers are pooled, since
-// each is 11 kB and costs two hashes to key.
-type domain struct{ pool sync.Pool }
-
-var (
-	opDomain     = newDomain("hashweb v1 node id")
-	valueDomain  = newDomain("hashweb v1 value id")
-	objectDomain = newDomain("hashweb v1 object id")
-)
-
-func newDomain(context string) *domain {
-	return &domain{sync.Pool{New: func() any { return blake3.NewDeriveKey(context) }}}
-}
-
-func (d *domain) hasher() *blake3.Hasher { return d.pool.Get().(*blake3.Hasher) }
-
-func (d *domain) sum(data []byte) ID {
-	h := d.hasher()
-	defer d.pool.Put(h)
-	return digest(h, data)
-}
-
-// sumString is sum without the copy that a conversion would make.
-func (d *domain) sumString(data string) ID {
-	h := d.hasher()
-	defer d.pool.Put(h)
-	_, _ = h.WriteString(data) // never fails
-	return digest(h, nil)
-}
-
-func digest(h *blake3.Hasher, data []byte) (id ID) {
-	_, _ = h.Write(data) // never fails
-	h.Sum(id[:0])
-	h.Reset()
-	return id
 }

@@ -33,7 +33,7 @@ func (o *object) derive(s *speller, last slot) {
 				// before only in its one ref and its value.
 				*(*ID)(data[2:]), *(*ID)(data[len(data)-len(ID{}):]) = o.ids[at-2], s.charID(o.charAt(r, at))
 			}
-			o.ids = append(o.ids, s.opID(data))
+			o.ids = append(o.ids, opDomain.sum(data))
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (o *object) held(p *op, char rune) (slot, bool) {
 		return 0, false
 	}
 	o.id(newest)
-	id := o.store.speller.opID(o.store.speller.spell(&o.names, p, newest+1, char))
+	id := opDomain.sum(o.store.speller.spell(&o.names, p, newest+1, char))
 	s, ok := o.find(&id)
 	if !ok {
 		o.ids = append(grow(o.ids, 1), id)

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"sync"
 	"unicode/utf8"
-
-	"github.com/zeebo/blake3"
 )
 
 // names gives the ids of an origin and of the first len(ids) slots.
@@ -29,7 +27,6 @@ type speller struct {
 	refs, spare []ref
 	buckets     []int32
 	body, out   []byte
-	hasher      *blake3.Hasher
 	// recent remembers the ids of short values, since keys repeat.
 	recent [32]struct {
 		value Value
@@ -75,14 +72,6 @@ func (s *speller) appendValueID(to []byte, v Value) []byte {
 	}
 	id := s.valueID(v)
 	return append(to, id[:]...)
-}
-
-// opID is opDomain.sum for a caller that hashes many.
-func (s *speller) opID(data []byte) ID {
-	if s.hasher == nil {
-		s.hasher = opDomain.hasher()
-	}
-	return digest(s.hasher, data)
 }
 
 // same reports whether two values have one id. A link can spell any value's id.

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/zeebo/blake3"
-
 	"github.com/copse-p2p/copse/dag"
 	"github.com/copse-p2p/copse/internal/trace"
 )
@@ -102,13 +100,10 @@ func BenchmarkTraceBareHashes(b *testing.B) {
 			op, _ := seq.Op(id)
 			ops = append(ops, op.Bytes())
 		}
-		hasher := blake3.NewDeriveKey("hashweb v1 node id")
 		var id dag.ID
 		for b.Loop() {
 			for _, op := range ops {
-				hasher.Reset()
-				_, _ = hasher.Write(op)
-				hasher.Sum(id[:0])
+				id = dag.SumOp(op)
 			}
 		}
 		if !seq.Has(id) {

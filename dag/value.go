@@ -121,7 +121,7 @@ func (v Value) ID() ID {
 	if v.IsTombstone() {
 		return tombstoneID
 	}
-	return valueDomain.sumString(v.enc)
+	return valueDomain.sum([]byte(v.enc))
 }
 
 // IsTombstone reports whether v is the tombstone.
