@@ -53,9 +53,10 @@ type call struct {
 	scope    []byte
 	stream   network.Stream
 	in       *bufio.Reader
-	buffer   []byte
+	buffer   []byte // for an answer
+	scratch  []byte // for Open
 	detach   func() bool
-	received int // bytes of objects, for this caller
+	received int // bytes of answers, for this caller
 }
 
 func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []byte) (*call, error) {
@@ -74,14 +75,15 @@ func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []by
 
 // attach gives the call to a caller, whose context ends it.
 func (c *call) attach(ctx context.Context, scope []byte) *call {
-	c.ctx, c.scope, c.received = ctx, scope, 0
+	c.ctx, c.scope, c.received, c.scratch = ctx, scope, 0, pool.Get(c.protocol.BufferSize)
 	c.detach = context.AfterFunc(ctx, func() { _ = c.stream.Reset() })
 	return c
 }
 
 func (c *call) release() {
 	pool.Put(c.buffer)
-	c.buffer = nil
+	pool.Put(c.scratch)
+	c.buffer, c.scratch = nil, nil
 }
 
 func (c *call) close() {
@@ -120,7 +122,8 @@ func (c *call) receive(d Digest) ([]byte, error) {
 	if err := c.protocol.Download.pace(c.ctx, data, c.read); err != nil {
 		return nil, err
 	}
-	if !c.protocol.Verify(c.scope, d, data) {
+	data, ok := c.protocol.Open(c.scope, d, data, c.scratch)
+	if !ok {
 		return nil, errBadAnswer
 	}
 	return data, nil

@@ -24,14 +24,15 @@ type Digest = [32]byte
 // are handed to the Source and to the functions here.
 type Protocol struct {
 	ID protocol.ID
-	// MaxSize bounds one object.
+	// MaxSize bounds one answer.
 	MaxSize int
-	// BufferSize is the length of the Buffer that a Source is lent.
+	// BufferSize is the length of the buffer that a Source, and Open, is lent.
 	BufferSize int
-	// Verify reports whether data is the object that d names.
-	Verify func(scope []byte, d Digest, data []byte) bool
+	// Open returns the object in a Source's answer, if it is the one that d names.
+	// An answer that is encoded may be decoded into buf.
+	Open func(scope []byte, d Digest, answer, buf []byte) (data []byte, ok bool)
 	// Parent returns the object before this one in a chain, if there is one.
-	// Only Chain needs it.
+	// Only Chain needs it, and its objects must be answered as they are.
 	Parent func(scope, data []byte) (Digest, bool)
 	// Admit, if set, says who may open a stream at all. Others are refused
 	// before they take one of the server's places.

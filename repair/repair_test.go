@@ -26,7 +26,7 @@ import (
 var objects = Protocol{
 	ID:      "/copse/test/1",
 	MaxSize: 1 << 20,
-	Verify:  func(_ []byte, d Digest, data []byte) bool { return blake3.Sum256(data) == d },
+	Open:    func(_ []byte, d Digest, data, _ []byte) ([]byte, bool) { return data, blake3.Sum256(data) == d },
 	Parent:  func(_, data []byte) (Digest, bool) { return Digest(data), Digest(data) != Digest{} },
 }
 

@@ -25,7 +25,7 @@ type Query struct {
 	Buffer []byte
 }
 
-// Source returns the object that a peer asks for. ErrNotHeld is passed on to
+// Source answers with the object that a peer asks for. ErrNotHeld is passed on to
 // the peer; any other error refuses it and ends its stream. A Source is called
 // concurrently, and may wait a few seconds.
 type Source func(ctx context.Context, q Query) ([]byte, error)

@@ -40,7 +40,8 @@ func TestADeviceWithNoGrantGetsNoBlockAndNoName(t *testing.T) {
 	defer eve.Close()
 
 	header := headOfAna(t, ana, token)
-	blocks := repair.Protocol{ID: "/copse/blocks/1", MaxSize: space.MaxBlock, Verify: func([]byte, repair.Digest, []byte) bool { return true }}
+	anything := func(_ []byte, _ repair.Digest, answer, _ []byte) ([]byte, bool) { return answer, true }
+	blocks := repair.Protocol{ID: "/copse/blocks/1", MaxSize: space.MaxBlock, Open: anything}
 	obtained := func() (what []string) {
 		for table, digest := range map[string]repair.Digest{"b": space.Sum([]byte(content)), "h": header} {
 			_, err := blocks.Fetch(ctx, host, []peer.ID{p2p.PeerID(token.Ingresses[0].Key)}, append(ticket.Space[:], table...),

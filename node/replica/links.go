@@ -46,7 +46,7 @@ func streamFor(r wire.Record) int {
 var repairProtocol = repair.Protocol{
 	ID:      "/copse/repair/1",
 	MaxSize: wire.MaxRecordBytes,
-	Verify:  func([]byte, repair.Digest, []byte) bool { return true },
+	Open:    func(_ []byte, _ repair.Digest, answer, _ []byte) ([]byte, bool) { return answer, true },
 	Parent: func(_, object []byte) (repair.Digest, bool) {
 		block, err := wire.Decode[wire.Block](object)
 		if err != nil {

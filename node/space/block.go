@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/ipfs/go-cid"
+	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multihash"
 	"github.com/zeebo/blake3"
@@ -176,15 +177,15 @@ func convert[To, From ~[32]byte](from []From) (to []To) {
 	return to
 }
 
-// blockProtocol carries headers and blocks. A request's scope is the space's id
-// and the name of the table.
+// blockProtocol carries headers and blocks, encoded as they are stored. A request's
+// scope is the space's id and the name of the table.
 var blockProtocol = repair.Protocol{
 	ID:         "/copse/blocks/1",
-	MaxSize:    MaxBlock,
+	MaxSize:    1 + MaxBlock,
 	BufferSize: MaxChunk,
-	Verify: func(scope []byte, d repair.Digest, data []byte) bool {
+	Open: func(scope []byte, d repair.Digest, answer, buf []byte) ([]byte, bool) {
 		_, t, _ := parseScope(scope)
-		return names(t, d, data)
+		return t.open(d, answer, buf)
 	},
 	Parent: func(scope, data []byte) (repair.Digest, bool) {
 		_, t, _ := parseScope(scope)
@@ -208,16 +209,16 @@ func (s *Space) serve(ctx context.Context, from wire.Key, t table, q repair.Quer
 	if err := s.awaitPermit(ctx, from); err != nil {
 		return nil, err
 	}
-	data, ok := s.find(t, q)
+	answer, size := s.find(t, q)
 	// Reading took time, and may have found something newer than the permit.
 	if err := s.awaitPermit(ctx, from); err != nil {
 		return nil, err
 	}
-	if !ok {
+	if answer == nil {
 		return nil, repair.ErrNotHeld
 	}
-	s.sent.Add(int64(len(data)))
-	return data, nil
+	s.sent.Add(int64(size))
+	return answer, nil
 }
 
 // awaitPermit is [gate.await] on the link to a member. When two links cross, a request that
@@ -242,12 +243,19 @@ func (s *Space) awaitPermit(ctx context.Context, from wire.Key) error {
 	return errNoLink
 }
 
-// find tries the chunk source before the store, since most of a transfer comes from there.
-func (s *Space) find(t table, q repair.Query) ([]byte, bool) {
+// find returns an object's encoding, or nil, and its plain size. It tries the chunk source
+// before the store, since most of a transfer comes from there.
+func (s *Space) find(t table, q repair.Query) (answer []byte, size int) {
 	if source := s.chunks.Load(); t == blocks && source != nil && *source != nil {
-		if data, ok := (*source)(q.Digest, q.Buffer); ok && Sum(data) == q.Digest {
-			return data, true
+		buf := pool.Get(MaxChunk)
+		defer pool.Put(buf)
+		if data, ok := (*source)(q.Digest, buf); ok && Sum(data) == q.Digest {
+			return compress(q.Buffer[:0], data), len(data)
 		}
 	}
-	return s.disk.readInto(q.Buffer, t, q.Digest)
+	answer = s.disk.stored(t, q.Digest)
+	if data, ok := t.open(q.Digest, answer, q.Buffer); ok {
+		return answer, len(data)
+	}
+	return nil, 0
 }

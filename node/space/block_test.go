@@ -1,12 +1,15 @@
 package space
 
 import (
+	"bytes"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/protocol/wire"
+	"github.com/copse-p2p/copse/repair"
 )
 
 func TestAFetchOutlastsTheCrossingOfItsLink(t *testing.T) {
@@ -37,5 +40,45 @@ func TestAFetchOutlastsTheCrossingOfItsLink(t *testing.T) {
 		if !asker.fetches(block) {
 			t.Errorf("%s was refused", asker.name)
 		}
+	}
+}
+
+func TestBlocksTravelCompressed(t *testing.T) {
+	w := newWorld(t)
+	server, asker := w.member("a", wire.Writer), w.member("b", wire.Reader)
+	asker.linked(server)
+	inFile := bytes.Repeat([]byte("in a file "), 10_000)
+	server.ServeFrom(func(_ Digest, buf []byte) ([]byte, bool) { return append(buf[:0], inFile...), true })
+
+	var carried int
+	tapped := blockProtocol
+	tapped.Open = func(scope []byte, d repair.Digest, answer, buf []byte) ([]byte, bool) {
+		carried = len(answer)
+		return blockProtocol.Open(scope, d, answer, buf)
+	}
+	for _, d := range []Digest{Sum(inFile), server.store(strings.Repeat("in a store ", 10_000))} {
+		var got []byte
+		w.eventually("b is served", func() bool {
+			keep := func(_ repair.Digest, data []byte) error { got = bytes.Clone(data); return nil }
+			return tapped.Chain(w.ctx, asker.host, server.host.ID(), scope(w.id, blocks), d, 0, keep) == nil
+		})
+		if Sum(got) != d || carried > len(got)/10 {
+			t.Errorf("%d bytes came as %d, and begin %.20q", len(got), carried, got)
+		}
+	}
+}
+
+func TestAnAnswerIsCheckedOnceItIsExpanded(t *testing.T) {
+	data := bytes.Repeat([]byte("word "), 100)
+	answer := compress(nil, data)
+	for name, bad := range map[string][]byte{
+		"plain, with no tag": data, "empty": nil, "cut short": answer[:len(answer)-1], "of other bytes": compress(nil, data[1:]),
+	} {
+		if _, ok := blocks.open(Sum(data), bad, nil); ok {
+			t.Errorf("an answer that is %s was taken", name)
+		}
+	}
+	if got, ok := blocks.open(Sum(data), answer, nil); !ok || !bytes.Equal(got, data) {
+		t.Errorf("the right answer gave %.20q, %v", got, ok)
 	}
 }

@@ -7,16 +7,16 @@ import (
 	"github.com/klauspost/compress/s2"
 )
 
-// A stored block starts with a tag that says how the rest is encoded. Its digest
-// is that of the plain bytes, which are also what peers get.
+// A block, on disk and on the wire, starts with a tag that says how the rest is encoded.
+// Its digest is that of the plain bytes.
 const (
 	tagPlain = 0
 	tagS2    = 1
 )
 
-var errBadEncoding = errors.New("a stored block cannot be expanded")
+var errBadEncoding = errors.New("a block cannot be expanded")
 
-// compress appends a block's encoding for the disk to buf, in whichever way is shorter.
+// compress appends a block's encoding to buf, in whichever way is shorter.
 func compress(buf, data []byte) []byte {
 	buf = slices.Grow(buf, 1+s2.MaxEncodedLen(len(data)))
 	start := len(buf) + 1
@@ -26,12 +26,12 @@ func compress(buf, data []byte) []byte {
 	return append(append(buf, tagPlain), data...)
 }
 
-// expand decodes a stored block, into buf if that has room.
-func expand(buf, stored []byte) ([]byte, error) {
-	if len(stored) == 0 {
+// expand decodes a block, into buf if that has room.
+func expand(buf, encoded []byte) ([]byte, error) {
+	if len(encoded) == 0 {
 		return nil, errBadEncoding
 	}
-	switch tag, data := stored[0], stored[1:]; tag {
+	switch tag, data := encoded[0], encoded[1:]; tag {
 	case tagPlain:
 		return data, nil
 	case tagS2:

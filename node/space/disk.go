@@ -109,22 +109,23 @@ func (d disk) commit(entries []entry) error {
 }
 
 // read returns the object that a digest names, if it is there and whole.
-func (d disk) read(t table, digest [32]byte) ([]byte, bool) { return d.readInto(nil, t, digest) }
-
-// readInto is read for a caller that has memory to spare it.
-func (d disk) readInto(buf []byte, t table, digest [32]byte) ([]byte, bool) {
-	data, err := d.data.Get(context.Background(), d.key(t, digest[:]))
-	if err == nil && t == blocks {
-		data, err = expand(buf, data)
-	}
-	return data, err == nil && names(t, digest, data)
+func (d disk) read(t table, digest [32]byte) ([]byte, bool) {
+	return t.open(digest, d.stored(t, digest), nil)
 }
 
-func names(t table, digest [32]byte, data []byte) bool {
+// stored returns an object as it is stored, unchecked, or nil.
+func (d disk) stored(t table, digest [32]byte) []byte {
+	encoded, _ := d.data.Get(context.Background(), d.key(t, digest[:])) // What cannot be read is fetched again.
+	return encoded
+}
+
+// open decodes a header or a block, into buf if that has room, and checks it against its digest.
+func (t table) open(digest [32]byte, encoded, buf []byte) ([]byte, bool) {
 	if t == headers {
-		return wire.DigestOf(data) == digest
+		return encoded, len(encoded) > 0 && wire.DigestOf(encoded) == digest
 	}
-	return Sum(data) == digest
+	data, err := expand(buf, encoded)
+	return data, err == nil && Sum(data) == digest
 }
 
 // keys lists a table.

@@ -94,7 +94,7 @@ func (s *Space) loadDrafts() (int, error) {
 func (s *Space) walk(base, head wire.Head, inHand []byte) (chain []wire.FeedHeader) {
 	for head.Seq > base.Seq {
 		data := inHand
-		if inHand = nil; !names(headers, head.Header, data) {
+		if inHand = nil; data == nil || wire.DigestOf(data) != head.Header {
 			var ok bool
 			if data, ok = s.disk.read(headers, head.Header); !ok {
 				break

@@ -34,7 +34,7 @@ type Status struct {
 	Admins int
 	// Copies counts the other members that hold every published change of this device.
 	Copies int
-	// BytesSent and BytesReceived count blocks and messages between members since Open.
+	// BytesSent and BytesReceived count blocks and messages between members since Open, before compression.
 	BytesSent, BytesReceived int64
 }
 
