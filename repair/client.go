@@ -53,7 +53,7 @@ type call struct {
 	scope    []byte
 	stream   network.Stream
 	in       *bufio.Reader
-	buffer   []byte // for an answer
+	answer   []byte // the last
 	scratch  []byte // for Open
 	detach   func() bool
 	received int // bytes of answers, for this caller
@@ -75,15 +75,15 @@ func (p *Protocol) dial(ctx context.Context, h host.Host, to peer.ID, scope []by
 
 // attach gives the call to a caller, whose context ends it.
 func (c *call) attach(ctx context.Context, scope []byte) *call {
-	c.ctx, c.scope, c.received, c.scratch = ctx, scope, 0, pool.Get(c.protocol.BufferSize)
+	c.ctx, c.scope, c.received = ctx, scope, 0
 	c.detach = context.AfterFunc(ctx, func() { _ = c.stream.Reset() })
 	return c
 }
 
 func (c *call) release() {
-	pool.Put(c.buffer)
+	pool.Put(c.answer)
 	pool.Put(c.scratch)
-	c.buffer, c.scratch = nil, nil
+	c.answer, c.scratch = nil, nil
 }
 
 func (c *call) close() {
@@ -100,6 +100,7 @@ func (c *call) ask(digests []Digest, ancestors int) error {
 // receive reads the next answer, which must be the object d or ErrNotHeld. The
 // bytes are good until the next call.
 func (c *call) receive(d Digest) ([]byte, error) {
+	c.release() // a stream mostly waits, and needs no memory for that
 	_ = c.stream.SetReadDeadline(deadline(coalesce))
 	tag, err := binary.ReadUvarint(c.in)
 	switch {
@@ -112,17 +113,13 @@ func (c *call) receive(d Digest) ([]byte, error) {
 	case tag-tagObject > uint64(c.protocol.MaxSize):
 		return nil, errBadAnswer
 	}
-	size := int(tag - tagObject)
-	if size > cap(c.buffer) {
-		pool.Put(c.buffer)
-		c.buffer = pool.Get(size)
-	}
-	data := c.buffer[:size]
-	c.received += size
-	if err := c.protocol.Download.pace(c.ctx, data, c.read); err != nil {
+	c.answer = pool.Get(int(tag - tagObject))
+	c.received += len(c.answer)
+	if err := c.protocol.Download.pace(c.ctx, c.answer, c.read); err != nil {
 		return nil, err
 	}
-	data, ok := c.protocol.Open(c.scope, d, data, c.scratch)
+	c.scratch = pool.Get(c.protocol.BufferSize)
+	data, ok := c.protocol.Open(c.scope, d, c.answer, c.scratch)
 	if !ok {
 		return nil, errBadAnswer
 	}

@@ -45,6 +45,8 @@ const (
 	statRun    = 32        // names of one directory that a core looks at in one go
 	fewFiles   = 8         // up to this many are flushed one by one, more with the whole file system
 
+	batchesAtOnce = 4 // of small files that are being fetched
+
 	longBytes    = 256 << 20 // a larger file is read beside the other work
 	maxLongReads = 16        // that are under way or wait their turn
 

@@ -57,8 +57,8 @@ func (j *job) status() error {
 func (j *job) large() bool { return j.content.Size > batchBytes }
 
 // transfers runs jobs beside the mirror, so that a long download delays no save.
-// Small files go in batches, and two at a time, so that one batch is fetched while
-// the other is flushed. Large files have a lane of their own.
+// Small files go in batches, several at a time, so that a long path stays full while
+// one batch ends and is flushed. Large files have a lane of their own.
 type transfers struct {
 	space   Space
 	staging *disk.Dir
@@ -81,7 +81,7 @@ func startTransfers(ctx context.Context, s Space, staging *disk.Dir, local space
 	t := &transfers{space: s, staging: staging, local: local, ready: bell.New()}
 	t.work.L = &t.mu
 	ctx, t.stop = context.WithCancel(ctx)
-	for _, lane := range []*[]*job{&t.small, &t.small, &t.large} {
+	for _, lane := range append(slices.Repeat([]*[]*job{&t.small}, batchesAtOnce), &t.large) {
 		t.workers.Go(func() {
 			for batch := t.next(ctx, lane); batch != nil; batch = t.next(ctx, lane) {
 				t.run(ctx, batch)

@@ -27,7 +27,7 @@ var syncthingVersions = []string{"1.30.0", "2.0.15"}
 // to its one peer and to nobody else. It also keeps its priority.
 var syncthingConfig = template.Must(template.New("").Parse(`<configuration version="{{.Version}}">
 	<device id="{{.ID}}"/>
-	<device id="{{.Peer.ID}}"><address>tcp://{{.Peer.IP}}:{{.Peer.Port}}</address></device>
+	<device id="{{.Peer.ID}}" compression="{{.Compression}}"><address>tcp://{{.Peer.IP}}:{{.Peer.Port}}</address></device>
 	<gui enabled="true" tls="false">
 		<address>127.0.0.1:{{.APIPort}}</address>
 		<apikey>{{.APIKey}}</apikey>
@@ -102,6 +102,14 @@ func (s *syncthing) IP() string {
 		return "127.0.0.1"
 	}
 	return s.dirs.host.IP.String()
+}
+
+// Compression is its default on loopback, and covers the files' bytes too on a long path.
+func (s *syncthing) Compression() string {
+	if s.dirs.host == nil {
+		return "metadata"
+	}
+	return "always"
 }
 
 func (s *syncthing) configPath() string { return filepath.Join(s.dirs.home, "config.xml") }
