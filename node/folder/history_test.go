@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -55,6 +56,25 @@ func TestSavesInAConflictDoNotReplayItsSides(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The next save here is compared with it, and would replay the history to get it.
+func TestTheTextOfTheLastSaveOutlastsOthersSaves(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	own := strings.Repeat("a line\n", earlierBytes/(2*maxEarlier)/7)
+	ben.write("f", own)
+	ana.receives("f", own)
+	for text := own; len(text) < len(own)+3*maxEarlier; {
+		text += "\n"
+		ana.write("f", text)
+		ben.receives("f", text)
+	}
+	ben.inside(func(m *mirror) {
+		if got := m.index.root.children["f"].Earlier[0].text; string(got) != own {
+			t.Errorf("%d bytes are kept of the %d that were saved here", len(got), len(own))
+		}
+	})
 }
 
 // clash has both devices change the first line of f, and returns the one that keeps the plain name.

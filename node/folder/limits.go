@@ -52,9 +52,10 @@ const (
 
 	typicalBlock = 32 << 10 // counted for one whose size is not known
 
-	openDirs    = 64
-	cachedTexts = 32
-	cachedBytes = 2 << 20 // of those texts, beyond the newest
+	openDirs     = 64
+	cachedTexts  = 32
+	cachedBytes  = 2 << 20 // of those texts, beyond the newest
+	earlierBytes = 8 << 20 // of the texts that sync has replaced
 
 	burstEvents = 4       // that are acted on at once
 	maxEvents   = 1 << 14 // changed paths; past this the whole folder is scanned

@@ -42,6 +42,9 @@ func (p *pass) remember(at slot) func() {
 			}
 		}
 		if extra := len(list) - maxEarlier; extra > 0 {
+			for _, e := range list[1 : 1+extra] {
+				e.text = nil
+			}
 			list = slices.Delete(list, 1, 1+extra) // the oldest is this device's own last save
 		}
 		now.Earlier, p.index.unsaved[now.key] = list, now
@@ -52,12 +55,13 @@ func (p *pass) cacheText(e *earlier) {
 	if c, _ := cut(p.outgoing); !c.equal(e.Content) {
 		return
 	}
+	p.replaced = slices.DeleteFunc(p.replaced, func(e *earlier) bool { return e.text == nil })
 	e.text, p.replaced = p.outgoing, append(p.replaced, e)
 	size := 0
 	for _, e := range p.replaced {
 		size += len(e.text)
 	}
-	for ; len(p.replaced) > 1 && (size > cachedBytes || len(p.replaced) > maxEarlier*cachedTexts); p.replaced = p.replaced[1:] {
+	for ; len(p.replaced) > 1 && (size > earlierBytes || len(p.replaced) > maxEarlier*cachedTexts); p.replaced = p.replaced[1:] {
 		size -= len(p.replaced[0].text)
 		p.replaced[0].text = nil
 	}
