@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
 	pool "github.com/libp2p/go-buffer-pool"
 	"github.com/libp2p/go-libp2p/core/host"
@@ -126,8 +127,13 @@ func (c *call) receive(d Digest) ([]byte, error) {
 	return data, nil
 }
 
+// read gives each piece its own time, since the peer may share a slow link among many streams.
 func (c *call) read(b []byte) error {
-	_ = c.stream.SetReadDeadline(deadline(len(b)))
-	_, err := io.ReadFull(c.in, b)
-	return err
+	for piece := range slices.Chunk(b, throttlePiece) {
+		_ = c.stream.SetReadDeadline(deadline(len(piece)))
+		if _, err := io.ReadFull(c.in, piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }

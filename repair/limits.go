@@ -33,15 +33,15 @@ const (
 	minKept = 128 << 10
 	keptFor = 2 * time.Second
 
-	// A peer has patience to begin a message, and must then keep up minRate
-	// bytes a second.
+	// A peer has patience for a message or a piece of an answer, and a second
+	// more for each minRate bytes of it.
 	patience = 10 * time.Second
 	minRate  = 8 << 10
 	// idleTimeout is how long a server waits for a stream's next request.
 	idleTimeout = time.Minute
 
-	// MinThrottle is the lowest limit on a rate. Eight streams that share it
-	// still keep up minRate.
+	// MinThrottle is the lowest limit on a rate. Forty streams that share it
+	// still get each piece in time.
 	MinThrottle = 8 * minRate
 	// throttlePiece is how many bytes a throttled stream moves in one turn.
 	throttlePiece = 16 << 10

@@ -1,11 +1,13 @@
 package repair
 
 import (
+	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +16,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/zeebo/blake3"
 	"pgregory.net/rapid"
@@ -286,4 +289,32 @@ func TestAThrottleSharesItsRateAmongStreams(t *testing.T) {
 			}
 		}
 	})
+}
+
+type pipeStream struct {
+	network.Stream
+	pipe net.Conn
+}
+
+func (s pipeStream) SetReadDeadline(t time.Time) error { return s.pipe.SetReadDeadline(t) }
+
+func TestAnAnswerMayBeSlowAndMayNotStall(t *testing.T) {
+	const sharing = 40
+	for pause, arrives := range map[time.Duration]bool{sharing * time.Second * throttlePiece / MinThrottle: true, 2 * patience: false} {
+		synctest.Test(t, func(t *testing.T) {
+			near, far := net.Pipe()
+			var sender sync.WaitGroup
+			sender.Go(func() {
+				for err := error(nil); err == nil; time.Sleep(pause) {
+					_, err = far.Write(make([]byte, throttlePiece))
+				}
+			})
+			c := call{stream: pipeStream{pipe: near}, in: bufio.NewReader(near)}
+			if err := c.read(make([]byte, objects.MaxSize)); (err == nil) != arrives {
+				t.Errorf("a piece every %v gave %v", pause, err)
+			}
+			near.Close()
+			sender.Wait()
+		})
+	}
 }

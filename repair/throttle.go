@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/copse-p2p/copse/internal/bell"
 )
 
 // Throttle shares a rate among streams. The zero value, and nil, have no limit.
@@ -30,7 +32,7 @@ func (t *Throttle) pace(ctx context.Context, b []byte, move func(piece []byte) e
 		if t != nil {
 			if limiter := t.limiter.Load(); limiter != nil {
 				piece = b[:min(len(b), throttlePiece)]
-				if !sleep(ctx, limiter.ReserveN(time.Now(), len(piece)).Delay()) {
+				if delay := limiter.ReserveN(time.Now(), len(piece)).Delay(); delay > 0 && !bell.Wait(ctx, time.After(delay)) {
 					return ctx.Err()
 				}
 			}
@@ -41,14 +43,4 @@ func (t *Throttle) pace(ctx context.Context, b []byte, move func(piece []byte) e
 		b = b[len(piece):]
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
