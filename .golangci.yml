@@ -90,7 +90,7 @@ linters:
           allow: [github.com/copse-p2p/copse/protocol/]
           deny: *nothing-else
         replica-and-client:
-          files: ["${base-path}/node/replica/**", "${base-path}/node/client/**", "!$test", "!**/replicatest/**"]
+          files: ["${base-path}/node/replica/**", "${base-path}/node/client/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/copse-p2p/copse/protocol/

@@ -58,6 +58,13 @@ func (d *Dir) Close() error { return errors.Join(d.file.Close(), d.Root.Close())
 // Self describes the directory itself.
 func (d *Dir) Self() (Stat, error) { return StatFile(d.file) }
 
+// IsAt reports whether a path leads to this very directory.
+func (d *Dir) IsAt(path string) bool {
+	open, err := d.file.Stat()
+	there, err2 := os.Stat(path)
+	return err == nil && err2 == nil && os.SameFile(open, there)
+}
+
 // Names lists the directory, in the order of bytes.
 func (d *Dir) Names() ([]string, error) {
 	file, err := d.OpenFile(".", reading, 0)

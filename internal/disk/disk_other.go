@@ -23,7 +23,12 @@ func (d *Dir) Look(name string) (Stat, error) {
 	if err != nil {
 		return Stat{}, err
 	}
-	return fromInfo(info), nil
+	s := fromInfo(info)
+	if s.Kind == Directory {
+		parent, err := d.file.Stat()
+		s.Mount = err == nil && device(info) != device(parent)
+	}
+	return s, nil
 }
 
 // StatFile describes an open file.

@@ -27,28 +27,7 @@ func (m *mirror) prepareJoin(informed bool) bool {
 		return true
 	}
 	m.report.scanned(".", errJoining)
-	if !informed {
-		return false
-	}
-	m.ignores.shared = nil
-	for _, n := range m.index.root.named(sharedIgnore) {
-		err := m.fetching(func() error {
-			faces, err := m.faces(n, n.heads)
-			if err != nil || faces[0].Content.Size > maxIgnore || faces[0].Form == formLink {
-				return err
-			}
-			if faces[0].Form == formText {
-				m.ignores.shared, _, err = m.derive(n, faces[0])
-			} else {
-				m.ignores.shared, err = faces[0].Content.bytes(m.Space)
-			}
-			return err
-		})
-		if errors.As(err, new(absentBlocks)) {
-			return false
-		}
-	}
-	return true
+	return informed && m.fetchTeamRules()
 }
 
 // fetching runs a step again once the blocks that it lacked have been asked for. It waits for the network.
@@ -64,18 +43,18 @@ func (m *mirror) fetching(step func() error) (err error) {
 // candidates lists the nodes that a new name on disk may stand for, likeliest first.
 // Only an old copy is matched with the past: elsewhere, a deleted file that
 // reappears was put back by a user.
-func (s *scan) candidates(at slot) []*node {
+func (s *scan) candidates(at slot, dir bool) []*node {
 	nodes := at.dir.named(at.name)
 	if strings.Contains(at.name, ".conflict-") {
 		nodes = append(nodes, at.dir.named(plainName(at.name))...)
 	}
 	shown := slices.DeleteFunc(slices.Clone(nodes), func(n *node) bool { return !n.shown })
-	if !s.oldCopy && !s.postponed[at.path()].oldCopy {
+	if !s.mayBeOld(at, dir) {
 		return shown
 	}
 	nodes = append(shown, nodes...)
-	for _, dir := range append(at.dir.nodes(), s.aliases[at.dir]...) {
-		nodes = slices.Concat(nodes, dir.dir.children[at.name], s.onceNamed(dir, at.name))
+	for _, parent := range append(at.dir.nodes(), s.aliases[at.dir]...) {
+		nodes = slices.Concat(nodes, parent.dir.children[at.name], s.onceNamed(parent, at.name))
 	}
 	seen := map[*node]bool{}
 	return slices.DeleteFunc(nodes, func(n *node) (twice bool) { twice, seen[n] = seen[n], true; return twice })
@@ -116,7 +95,7 @@ func (s *scan) holdsChildOf(dir *entry, n *node) bool {
 }
 
 func (s *scan) adoptDirectory(e *entry) bool {
-	candidates := s.candidates(slot{e.parent, e.Name})
+	candidates := s.candidates(slot{e.parent, e.Name}, true)
 	if len(candidates) == 0 && s.whole {
 		candidates = s.madeHere(e)
 	}
@@ -145,7 +124,7 @@ func (s *scan) adopt(f *sighting) bool {
 	e := f.entry
 	nodes := e.nodes()
 	if e.created {
-		nodes = s.candidates(f.slot)
+		nodes = s.candidates(f.slot, false)
 	}
 	var views []view
 	for _, n := range nodes {

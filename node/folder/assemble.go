@@ -5,6 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -83,7 +85,7 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 		if j.err != nil && j.blocks == nil && (!j.large() || errors.Is(j.err, syscall.ENOSPC)) {
 			_ = t.staging.Remove(j.name) // the room is for the files that fit; a sweep takes what is left
 		}
-		j.file, j.chunks, j.data = nil, nil, nil
+		j.file, j.data = nil, nil
 	}
 }
 
@@ -104,21 +106,23 @@ func (a *assembly) plan(ctx context.Context, j *job) error {
 	for _, d := range j.blocks {
 		a.want(d, target{job: j})
 	}
-	if j.blocks == nil && j.chunks == nil {
-		a.write(target{job: j, size: uint32(len(j.data))}, j.data)
+	if j.blocks != nil {
+		return nil
 	}
-	var partial int64
-	if j.large() {
-		stat, err := a.staging.Look(j.name)
-		if partial = stat.Size; err != nil {
-			return err
-		}
-		if j.content.Size-partial > a.staging.Room() {
-			return errNoRoom
-		}
+	if j.data != nil || j.content.Size == 0 {
+		a.write(target{job: j, size: uint32(len(j.data))}, j.data)
+		return j.err
+	}
+	partial, err := a.makeRoom(j)
+	if err != nil {
+		return err
+	}
+	chunks, err := j.content.chunks(a.space)
+	if err != nil {
+		return err
 	}
 	var offset int64
-	for _, c := range j.chunks {
+	for _, c := range chunks {
 		at := target{j, offset, c.Size}
 		offset += int64(c.Size)
 		if offset <= partial && a.resumed(c, at) {
@@ -134,6 +138,39 @@ func (a *assembly) plan(ctx context.Context, j *job) error {
 		}
 	}
 	return j.err
+}
+
+// makeRoom fails unless a large file fits, and says how long its part in staging is.
+func (a *assembly) makeRoom(j *job) (partial int64, err error) {
+	if !j.large() {
+		return 0, nil
+	}
+	if j.heir {
+		a.inherit(j)
+	}
+	stat, err := a.staging.Look(j.name)
+	switch {
+	case err != nil:
+		return 0, err
+	case j.content.Size-stat.Size > a.staging.Room():
+		return 0, errNoRoom
+	case stat.Size <= j.content.Size:
+		return stat.Size, nil
+	}
+	if j.file, err = a.staging.Write(j.name, 0); err != nil {
+		return 0, err
+	}
+	return j.content.Size, j.file.Truncate(j.content.Size)
+}
+
+// inherit goes on from what was fetched of an earlier version. A file that changes more
+// often than it takes to fetch would otherwise never arrive.
+func (a *assembly) inherit(j *job) {
+	names, _ := a.staging.Names() // this only saves fetching
+	family := j.family()
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, family) }); i >= 0 && !slices.Contains(names, j.name) {
+		_ = disk.Move(a.staging, names[i], a.staging, j.name)
+	}
 }
 
 func (a *assembly) want(d space.Digest, at target) {

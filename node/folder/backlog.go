@@ -14,7 +14,7 @@ func (p *pass) holdBack(n *node) bool {
 	if n.dir != nil || len(n.entries) > 0 || len(n.heads) != 1 || n.trouble != nil || p.jobs[n] != nil || !p.transfers.full() {
 		return false
 	}
-	if _, tried := p.waiting[n]; tried {
+	if _, tried := p.waiting[n]; tried || n.name == sharedIgnore {
 		return false
 	}
 	v := n.heads[0].parse()

@@ -75,20 +75,19 @@ func (f *Folder) Ready(ctx context.Context) error {
 }
 
 // Resolve takes a choice, counted from 1, and returns once the disk shows it as far as it can.
-// The conflict is named by its id or by its slash-separated path in the folder.
-func (f *Folder) Resolve(ctx context.Context, idOrPath string, choice int) error {
-	return f.decide(ctx, idOrPath, func(_ *mirror, c conflict) (func(*gestures), error) {
+func (f *Folder) Resolve(ctx context.Context, id string, choice int) error {
+	return f.decide(ctx, id, func(_ *mirror, c conflict) (func(*gestures), error) {
 		if choice < 1 || choice > len(c.choices) {
-			return nil, fmt.Errorf("%q has choices 1 to %d", idOrPath, len(c.choices))
+			return nil, fmt.Errorf("%q has choices 1 to %d", id, len(c.choices))
 		}
 		return c.choices[choice-1].take, nil
 	})
 }
 
 // decide settles a conflict by the gesture that pick gives for it.
-func (f *Folder) decide(ctx context.Context, idOrPath string, pick func(*mirror, conflict) (func(*gestures), error)) error {
+func (f *Folder) decide(ctx context.Context, id string, pick func(*mirror, conflict) (func(*gestures), error)) error {
 	err := f.await(ctx, func(m *mirror) (bool, error) {
-		c, err := m.findConflict(idOrPath)
+		c, err := m.findConflict(id)
 		if err != nil {
 			return true, err
 		}
@@ -108,20 +107,14 @@ func (f *Folder) decide(ctx context.Context, idOrPath string, pick func(*mirror,
 	return f.awaitWriter(ctx)
 }
 
-func (m *mirror) findConflict(idOrPath string) (conflict, error) {
-	var found []conflict
-	m.eachConflict(func(c conflict, path string) {
-		if c.id == idOrPath || path == idOrPath {
-			found = append(found, c)
+func (m *mirror) findConflict(id string) (found conflict, err error) {
+	err = fmt.Errorf("%q: %w", id, ErrNoConflict)
+	m.eachConflict(func(c conflict, _ string) {
+		if c.id == id {
+			found, err = c, nil
 		}
 	})
-	switch len(found) {
-	case 0:
-		return conflict{}, fmt.Errorf("%q: %w", idOrPath, ErrNoConflict)
-	case 1:
-		return found[0], nil
-	}
-	return conflict{}, fmt.Errorf("%q has %d conflicts: name one by its id", idOrPath, len(found))
+	return found, err
 }
 
 // conflicts lists what is undecided in a slot.

@@ -108,6 +108,31 @@ func load(s Space, chunks []chunk) ([]byte, error) {
 	return data, nil
 }
 
+// checkLists fails unless the blocks that list the chunks are stored. It holds one at a time,
+// since a few that repeat can stand for gigabytes.
+func (c content) checkLists(s Space) error {
+	if !c.Listed {
+		return nil
+	}
+	var absent absentBlocks
+	seen := map[chunk]bool{}
+	for _, list := range c.Chunks {
+		if seen[list] {
+			continue
+		}
+		seen[list] = true
+		if _, err := load(s, []chunk{list}); errors.As(err, new(absentBlocks)) {
+			absent = append(absent, list.Digest)
+		} else if err != nil {
+			return err
+		}
+	}
+	if absent != nil {
+		return absent
+	}
+	return nil
+}
+
 // chunks lists the chunks of the bytes themselves.
 func (c content) chunks(s Space) ([]chunk, error) {
 	if !c.Listed {

@@ -99,6 +99,11 @@ func (p *pass) rename(e *entry, to slot) error {
 	if to.dir.within(e) {
 		return errChanged // a directory above it has yet to move out
 	}
+	if e.isDir() {
+		if err := p.checkExposure(e, to.path()); err != nil {
+			return err
+		}
+	}
 	if p.folds && e.parent == to.dir && alike(e.Name, to.name) { // it is in its own way
 		if err := p.rename(e, slot{to.dir, parkedName()}); err != nil {
 			return err

@@ -18,7 +18,8 @@ type gestures struct {
 	by      note
 	made    []dag.ID // objects that the model has yet to read again
 	revived map[*node]bool
-	err     error // of storing a block
+	doomed  []*node // to delete in the changes that follow, since they may be too many for one
+	err     error   // of storing a block
 }
 
 // edit runs f as one durable change, and brings the model up to it. The index is
@@ -35,7 +36,10 @@ func (m *mirror) edit(f func(*gestures)) error {
 		}
 		return m.index.takeUnsaved(m.Index)
 	})
-	return errors.Join(err, g.err)
+	if err = errors.Join(err, g.err); err != nil {
+		return err
+	}
+	return editInBatches(m, g.doomed, func(g *gestures, n *node) { g.delete(n, n.headIDs()) })
 }
 
 // editInBatches makes a gesture for each item, in changes of a bounded size.
@@ -180,9 +184,5 @@ func (g *gestures) reviveShown(n *node, depth int) {
 
 // deleteAll deletes n and all that is shown in it.
 func (g *gestures) deleteAll(n *node) {
-	for _, n := range below([]*node{n}) {
-		if !n.deleted() {
-			g.delete(n, n.headIDs())
-		}
-	}
+	g.doomed = slices.DeleteFunc(below([]*node{n}), (*node).deleted)
 }

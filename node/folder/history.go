@@ -59,11 +59,14 @@ func (m *mirror) lineage(n *node, heads []dag.ID, known map[dag.ID]bool) (steps 
 // It changes nothing if it fails with absentBlocks.
 func (m *mirror) replay(h *history, steps []step) error {
 	var absent absentBlocks
-	data := make([][]byte, len(steps))
+	data, loaded := make([][]byte, len(steps)), int64(0)
 	for i, s := range steps {
 		var err error
 		switch {
 		case s.LongEdit != nil:
+			if loaded += s.LongEdit.Size; loaded > maxReplayed {
+				return errMalformed
+			}
 			data[i], err = s.LongEdit.bytes(m.Space)
 		case s.From != nil:
 			data[i] = s.Edit
@@ -87,7 +90,7 @@ func (m *mirror) replay(h *history, steps []step) error {
 		case h.doc == nil:
 			h.doc, h.applied = text.Open(string(data[i])), map[dag.ID]bool{}
 		case !h.applied[s.id] && s.From != nil:
-			if h.weight += len(data[i]); h.weight > 4*maxHistory || h.doc.Apply(data[i]) != nil {
+			if h.weight += len(data[i]); h.weight > maxReplayed || h.doc.Apply(data[i]) != nil {
 				return errMalformed
 			}
 		}

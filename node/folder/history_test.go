@@ -2,6 +2,7 @@ package folder
 
 import (
 	"crypto/rand"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -73,6 +74,17 @@ func TestTheTextOfTheLastSaveOutlastsOthersSaves(t *testing.T) {
 	ben.inside(func(m *mirror) {
 		if got := m.index.root.children["f"].Earlier[0].text; string(got) != own {
 			t.Errorf("%d bytes are kept of the %d that were saved here", len(got), len(own))
+		}
+	})
+}
+
+func TestAHistoryIsRefusedBeforeItIsLoaded(t *testing.T) {
+	edit := content{Size: maxHistory, Chunks: []chunk{{Size: maxChunk}}}
+	steps := slices.Repeat([]step{{version: &version{LongEdit: &edit}}}, maxReplayed/maxHistory+1)
+	ana, _ := pair(t)
+	ana.inside(func(m *mirror) {
+		if err := m.replay(new(history), steps); !errors.Is(err, errMalformed) {
+			t.Errorf("got %v", err)
 		}
 	})
 }

@@ -1,26 +1,13 @@
 package folder
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/git-pkgs/gitignore"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/copse-p2p/copse/internal/disk"
-	"github.com/copse-p2p/copse/node/space"
-)
-
-const (
-	sharedIgnore = ".copseignore"
-	// LocalIgnore holds the rules of one device, and is not synced.
-	LocalIgnore = ".copseignore.local"
 )
 
 // litterPatterns match what file managers leave behind. It goes with its directory.
@@ -66,83 +53,55 @@ var litter = func() *gitignore.Matcher {
 
 // ignores says which paths are neither sent nor fetched.
 type ignores struct {
-	// shared stands for the team's file while a device that joins has yet to write it.
-	shared  []byte
-	sum     space.Digest
+	rules   string // a pattern on each line, the defaults first
 	matcher *gitignore.Matcher
-	last    map[string]lastRules // by file
 }
 
-// lastRules are what an ignore file held when it last seemed whole.
-type lastRules struct {
-	data  []byte
-	until time.Time // set once the file is found cut short
-}
-
-// outlast keeps a file's rules for a moment after it is moved aside, emptied or cut short, which is how a save begins.
-func (i *ignores) outlast(name string, data []byte) []byte {
-	last := i.last[name]
-	switch short := len(data) < len(last.data) && bytes.HasPrefix(last.data, data); {
-	case short && last.until.IsZero():
-		last.until = time.Now().Add(quietEmptied)
-	case !short || !time.Now().Before(last.until):
-		last = lastRules{data: data}
-	}
-	if i.last == nil {
-		i.last = map[string]lastRules{}
-	}
-	i.last[name] = last
-	return last.data
-}
-
-// reload reads the ignore files. If one cannot be read the folder must stop,
-// since it might otherwise send what is private.
-func (i *ignores) reload(root *disk.Dir) error {
-	patterns := [][]byte{[]byte(defaultPatterns), i.shared}
-	for _, name := range []string{sharedIgnore, LocalIgnore} {
-		data, err := readIgnore(root, name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("cannot read %s, so nothing is synced: %w", name, err)
-		}
-		if patterns = append(patterns, i.outlast(name, data)); name == sharedIgnore && bytes.Equal(data, i.shared) {
-			i.shared, patterns[1] = nil, nil
-		}
-	}
-	var text []byte
-	for _, data := range patterns {
-		if len(data) > 0 {
-			data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what it cannot decode
-			if !bytes.ContainsRune(data, '\n') {
-				data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-			}
-			text = append(append(text, data...), '\n')
-		}
-	}
-	text = fmt.Appendf(norm.NFC.Bytes(text), "!/%s\n/%s\n", sharedIgnore, LocalIgnore)
-	if sum := space.Sum(text); sum != i.sum {
-		i.sum, i.matcher = sum, gitignore.New("")
-		i.matcher.AddPatterns(text, "")
-	}
-	return nil
-}
-
-// readIgnore takes a directory or a dangling link for no file, and reads no more
-// than maxIgnore: what a peer sends must not be able to stop the folder.
-func readIgnore(root *disk.Dir, name string) ([]byte, error) {
-	if info, err := root.Stat(name); errors.Is(err, fs.ErrPermission) {
-		return nil, err
-	} else if err != nil || !info.Mode().IsRegular() {
-		return nil, nil
-	}
-	file, err := root.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxIgnore))
+func newIgnores(rules string) ignores {
+	matcher := gitignore.New("")
+	matcher.AddPatterns(fmt.Appendf(nil, "%s!/%s\n!/%s*\n/%s\n", rules, sharedIgnore, sharedIgnoreCopy, LocalIgnore), "")
+	return ignores{rules, matcher}
 }
 
 // has takes an accent alike whether it is part of its letter or, as macOS often has it, follows it.
-func (i *ignores) has(path string, dir bool) bool {
+func (i ignores) has(path string, dir bool) bool {
 	return i.matcher.MatchPath(norm.NFC.String(path), dir)
+}
+
+// A ruleHold keeps a rule in force until the ignore files have been at rest without it
+// for a moment. A save may begin by removing them, and write them piece by piece.
+type ruleHold struct {
+	read  string    // the files' rules, when they were last read
+	until time.Time // zero unless a rule is being held
+}
+
+// next gives the rules that follow those in force. One that is new counts at once.
+func (h *ruleHold) next(inForce string, files ruleFiles) string {
+	now := time.Now()
+	if files.open || files.rules != h.read {
+		h.read, h.until = files.rules, now.Add(quietEmptied)
+	}
+	if !now.Before(h.until) || len(inForce) > maxHeldRules || linesLacking(files.rules, inForce) == nil {
+		h.until = time.Time{}
+		return files.rules
+	}
+	// One that was cut short can match far more than the whole.
+	added := slices.DeleteFunc(linesLacking(inForce, files.rules), func(line string) bool {
+		return slices.Contains(files.unended, line) && strings.Contains(inForce, "\n"+strings.TrimSuffix(line, "\n"))
+	})
+	return inForce + strings.Join(added, "")
+}
+
+// linesLacking lists the lines of others that rules lack.
+func linesLacking(rules, others string) (lines []string) {
+	has := map[string]bool{}
+	for line := range strings.Lines(rules) {
+		has[line] = true
+	}
+	for line := range strings.Lines(others) {
+		if !has[line] {
+			lines = append(lines, line)
+		}
+	}
+	return lines
 }

@@ -8,12 +8,13 @@ import (
 
 // Sizes.
 const (
-	maxFileSize = 4 << 40
-	maxDepth    = 256 // directories above a file
-	maxName     = 255 // bytes
-	maxLink     = 4096
-	maxText     = 4 << 20 // larger files do not merge
-	maxIgnore   = 1 << 20 // an ignore file
+	maxFileSize  = 4 << 40
+	maxDepth     = 256 // directories above a file
+	maxName      = 255 // bytes
+	maxLink      = 4096
+	maxText      = 4 << 20       // larger files do not merge
+	maxIgnore    = 1 << 20       // an ignore file
+	maxHeldRules = 4 * maxIgnore // past which one that was removed ends at once
 
 	minChunk     = 128 << 10
 	maxChunk     = space.MaxChunk
@@ -24,6 +25,8 @@ const (
 	inlineEdit = 512      // a larger text edit travels as blocks
 	rewrite    = 64 << 10 // an edit past this that replaces most of a text starts its history afresh
 	maxHistory = 8 << 20  // so does one past this many bytes of edits
+
+	maxReplayed = 4 * maxHistory // bytes of edits, with those of concurrent sides
 
 	maxSides    = 256     // files, or versions of them, under one name
 	maxMerged   = 100     // concurrent versions of one file; with more, none merge

@@ -29,7 +29,7 @@ func (s *scan) readsLong(f *sighting) bool {
 	if f.stat.Size <= longBytes || f.stat.Size > maxFileSize {
 		return false
 	}
-	return s.long.byPath[f.path()] != nil || len(s.missing) == 0 && !s.oldCopy
+	return s.long.byPath[f.path()] != nil || len(s.missing) == 0 && !s.mayBeOld(f.slot, false)
 }
 
 // readLong gives f its reading, or a time to wait for it.

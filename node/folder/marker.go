@@ -21,7 +21,7 @@ const (
 	stagingPath = StateDir + "/staging"
 	trashPath   = StateDir + "/trash"
 
-	format = 1 // of the marker, the index and versions
+	markerFormat = 1 // and that of the index
 )
 
 // A marker proves that a directory is the folder, and not the empty mount point
@@ -42,7 +42,7 @@ func Claim(path string, origin dag.ID) error {
 	if err := errors.Join(os.MkdirAll(path, 0o777), os.MkdirAll(filepath.Join(path, StateDir), 0o700)); err != nil {
 		return err
 	}
-	return errors.Join(marker{Format: format, Space: origin.String(), Copy: rand.Text()}.write(path), store.SyncDir(path))
+	return errors.Join(marker{Format: markerFormat, Space: origin.String(), Copy: rand.Text()}.write(path), store.SyncDir(path))
 }
 
 func (m marker) write(root string) error {
@@ -84,8 +84,8 @@ func readMarker(root string) (marker, error) {
 	if err != nil {
 		return m, fmt.Errorf("the folder is missing or unreadable, so nothing is synced until it is back: %w", err)
 	}
-	if m.Format != format {
-		return m, fmt.Errorf("%s has format %d, and this program reads %d: upgrade it", markerPath(root), m.Format, format)
+	if m.Format != markerFormat {
+		return m, fmt.Errorf("%s has format %d, and this program reads %d: upgrade it", markerPath(root), m.Format, markerFormat)
 	}
 	return m, nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -24,7 +24,6 @@ type mirror struct {
 	ctx      context.Context
 	stamp    stamp
 	root     *disk.Dir
-	rootInfo fs.FileInfo
 	folds    bool // the file system finds a file by other spellings of its name
 	staging  *disk.Dir
 	dirs     map[*entry]*disk.Dir // open during a step
@@ -48,6 +47,7 @@ type mirror struct {
 
 	// For the scanner.
 	joining   bool // no whole scan is saved: files are matched to any past version
+	rules     ruleState
 	rescan    bool
 	rescanAt  time.Time
 	scannedAt time.Time            // when the last whole scan began
@@ -93,9 +93,6 @@ func openMirror(ctx context.Context, config Config, news feed, w *watcher) (_ *m
 		return nil, errors.New("the directory now belongs to another shared folder; put this one back at its path")
 	}
 	if m.root, err = disk.OpenFolder(m.Path); err != nil {
-		return nil, err
-	}
-	if m.rootInfo, err = m.root.Stat("."); err != nil {
 		return nil, err
 	}
 	upper, _ := m.root.Look(strings.ToUpper(StateDir))
@@ -144,6 +141,7 @@ func (m *mirror) loadIndex() error {
 }
 
 func (m *mirror) close() {
+	m.Space.ServeFrom(nil)
 	m.watcher.close()
 	m.long.close()
 	m.feed.Close()
@@ -238,8 +236,8 @@ func (m *mirror) step() error {
 	}
 	m.forgetMerges()
 	m.sweep()
-	if m.joining || m.stamp.Rules != m.ignores.sum {
-		m.stamp.Rules = m.ignores.sum
+	if m.dropTeamRules() || m.joining || m.stamp.Rules != m.ignores.rules {
+		m.stamp.Rules = m.ignores.rules
 		if err := m.turn(); err != nil {
 			return err
 		}
@@ -252,14 +250,17 @@ func (m *mirror) step() error {
 	return nil
 }
 
-// checkRoot fails if the path no longer leads to the directory, with the marker that it had.
+// checkRoot fails if a path no longer leads to the directory that is open for it, or the marker has changed.
 func (m *mirror) checkRoot() error {
-	if info, err := os.Stat(m.Path); err == nil && os.SameFile(info, m.rootInfo) {
-		if now, err := readMarker(m.Path); err == nil && now == m.stamp.Marker {
-			return nil
+	for path, dir := range map[string]*disk.Dir{".": m.root, stagingPath: m.staging, trashPath: m.trash.dir} {
+		if !dir.IsAt(filepath.Join(m.Path, path)) {
+			return errReopen
 		}
 	}
-	return errReopen
+	if now, err := readMarker(m.Path); err != nil || now != m.stamp.Marker {
+		return errReopen
+	}
+	return nil
 }
 
 func (m *mirror) readOps() {

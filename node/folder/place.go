@@ -11,8 +11,8 @@ import (
 
 // Place settles a move or cycle conflict by putting its file or directory in any
 // directory of the folder. It replaces nothing there.
-func (f *Folder) Place(ctx context.Context, idOrPath, dir string) error {
-	return f.decide(ctx, idOrPath, func(m *mirror, c conflict) (take func(*gestures), err error) {
+func (f *Folder) Place(ctx context.Context, id, dir string) error {
+	return f.decide(ctx, id, func(m *mirror, c conflict) (take func(*gestures), err error) {
 		if c.kind != "move" && c.kind != "cycle" {
 			return nil, fmt.Errorf("%q is a %s conflict, which no move settles", c.at.path(), c.kind)
 		}

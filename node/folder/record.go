@@ -153,7 +153,7 @@ func (s *scan) postpone(f *sighting) {
 	}
 	s.due[p] = time.Now().Add(cmp.Or(f.wait, quietUnknown))
 	if first, known := s.postponed[p]; !known || f.underway || first.underway {
-		s.postponed[p] = postponement{time.Now(), s.oldCopy || first.oldCopy, f.underway}
+		s.postponed[p] = postponement{time.Now(), s.mayBeOld(f.slot, false), f.underway}
 	} else if time.Since(first.since) > quietEmptied {
 		s.report.scanned(p, unreadable{errBeingWritten})
 	}

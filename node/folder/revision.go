@@ -25,9 +25,9 @@ type Side struct {
 }
 
 // Sides lists the versions of a text, content or name conflict. Other kinds have none.
-func (f *Folder) Sides(ctx context.Context, idOrPath string) (sides []Side, err error) {
+func (f *Folder) Sides(ctx context.Context, id string) (sides []Side, err error) {
 	err = f.await(ctx, func(m *mirror) (bool, error) {
-		c, err := m.findConflict(idOrPath)
+		c, err := m.findConflict(id)
 		if err == nil {
 			sides, err = m.sides(c)
 		}

@@ -18,12 +18,16 @@ var (
 	errTooDeep   = fmt.Errorf("it lies more than %d directories deep", maxDepth)
 )
 
+func rootUnreadable(cause error) error {
+	return fmt.Errorf("the folder is unreadable, so nothing is synced until that ends: %w", cause)
+}
+
 // A scan compares some or all of the disk with the index. It follows directories
 // at once, and collects the files that differ.
 type scan struct {
 	*mirror
 	whole     bool
-	oldCopy   bool                // files are matched to any past version, deleted ones too
+	former    *ignores            // if the rules have just changed
 	replaced  []slot              // directories whose old selves may turn up elsewhere
 	aliases   map[*entry][]*node  // all the directories that have had a new one's path
 	patient   bool                // replaced ones are put off
@@ -59,7 +63,7 @@ func (m *mirror) scan() error {
 	now := time.Now()
 	paths, overflowed := m.watcher.take()
 	s := &scan{mirror: m, whole: m.rescan || overflowed || !now.Before(m.rescanAt), listed: map[*entry]bool{}, seen: map[slot]bool{}}
-	s.oldCopy, s.patient, s.aliases, s.spellings = m.joining, true, map[*entry][]*node{}, map[*entry][]string{}
+	s.patient, s.aliases, s.spellings = true, map[*entry][]*node{}, map[*entry][]string{}
 	if paths == nil {
 		paths = map[string]struct{}{}
 	}
@@ -68,7 +72,7 @@ func (m *mirror) scan() error {
 			paths[p] = struct{}{}
 		}
 	}
-	if err := s.reloadIgnores(paths); err != nil {
+	if err := s.followRules(paths); err != nil {
 		return err
 	}
 	if s.whole {
@@ -105,38 +109,12 @@ func (m *mirror) scan() error {
 		m.report.scanned(".", failed)
 		m.rescanAt = next
 	}
-	for name, last := range m.ignores.last {
-		if _, due := m.due[name]; !due && !last.until.IsZero() {
-			m.due[name] = last.until
-		}
+	if _, due := m.due[sharedIgnore]; !due && !m.rules.until.IsZero() {
+		m.due[sharedIgnore] = m.rules.until
 	}
 	maps.DeleteFunc(m.postponed, func(p string, _ postponement) bool { _, due := m.due[p]; return !due })
 	m.long.keepOnly(m.postponed)
 	return s.recordDeletions(now)
-}
-
-func (s *scan) reloadIgnores(paths map[string]struct{}) error {
-	_, shared := paths[sharedIgnore]
-	_, local := paths[LocalIgnore]
-	if !s.whole && !shared && !local {
-		return nil
-	}
-	if err := s.ignores.reload(s.root); err != nil || s.ignores.sum == s.stamp.Rules {
-		return err
-	}
-	// What is ignored leaves the index, so that nothing done to it counts. What no
-	// longer is may be an old copy by now.
-	s.whole, s.oldCopy = true, true
-	s.index.root.walk(func(e *entry) {
-		if e.parent != nil && s.ignores.has(e.path(), e.isDir()) {
-			s.watcher.forget(e)
-			s.drop(e)
-		}
-	})
-	for _, n := range s.model.nodes {
-		s.model.soil(n)
-	}
-	return nil
 }
 
 // lookAt examines the deepest part of a path that lies in a known directory.
@@ -211,7 +189,7 @@ func (s *scan) drain() error {
 			return s.ctx.Err()
 		case err == nil:
 		case dir == s.index.root:
-			return fmt.Errorf("the folder is unreadable, so nothing is synced until that ends: %w", err)
+			return rootUnreadable(err)
 		case errors.Is(err, errChanged):
 			s.due[dir.path()] = time.Now().Add(grace)
 		default:

@@ -30,7 +30,9 @@ func (p *pass) stage(dir *entry, w *want) error {
 	if w.derived() {
 		j.data, j.date, err = p.derive(n, w.face)
 	} else {
-		j.chunks, err = w.Content.chunks(p.Space)
+		err = w.Content.checkLists(p.Space)
+		// A file that was announced must stay where it is, or a crash would show it as placed.
+		j.heir = j.large() && len(n.heads) == 1 && !slices.ContainsFunc(p.arriving, func(old *job) bool { return old.node == n })
 	}
 	if err != nil {
 		return p.fetchIfAbsent(n, err)

@@ -8,18 +8,19 @@ import (
 	ds "github.com/ipfs/go-datastore"
 
 	"github.com/copse-p2p/copse/internal/disk"
-	"github.com/copse-p2p/copse/node/space"
 )
 
 // A stamp says which directory a stored index describes. It is stored once a
 // whole scan is. Without one that fits, the folder is joining.
 type stamp struct {
-	Marker marker       `cbor:"0,keyasint"`
-	State  disk.ID      `cbor:"1,keyasint"` // of StateDir, which a copy of the folder does not share
-	Rules  space.Digest `cbor:"2,keyasint"` // of the ignore patterns
+	Marker marker  `cbor:"0,keyasint"`
+	State  disk.ID `cbor:"1,keyasint"` // of StateDir, which a copy of the folder does not share
+	Rules  string  `cbor:"2,keyasint"` // the ignore patterns in force
 	// Marked is when the marker was written, by the file system. It stands in for State
 	// where inodes have no birth times, and may be numbered afresh at each mount.
 	Marked int64 `cbor:"3,keyasint"`
+	// Team stands for the shared ignore files while a device that has joined has yet to write them.
+	Team [][]byte `cbor:"4,keyasint,omitempty"`
 }
 
 var (
@@ -51,10 +52,13 @@ func (m *mirror) readStamp() (fits bool, err error) {
 	if m.stamp.State = state.ID; state.ID.Birth != 0 {
 		m.stamp.State.Inode = 0 // some file systems make it up at each mount
 	}
-	m.stamp.Rules = old.Rules
 	now := m.stamp.Marker
 	same := old.State == m.stamp.State || state.ID.Birth == 0 && old.Marked == m.marked()
-	return old.Marker.Copy == now.Copy && old.Marker.Turn <= now.Turn && same, errors.Join(err, stateErr)
+	if fits = old.Marker.Copy == now.Copy && old.Marker.Turn <= now.Turn && same; fits {
+		m.stamp.Rules, m.stamp.Team = old.Rules, old.Team
+	}
+	m.ignores = newIgnores(m.stamp.Rules)
+	return fits, errors.Join(err, stateErr)
 }
 
 // marked is in the two seconds that FAT keeps. It is 0 if the marker cannot be read.

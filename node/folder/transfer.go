@@ -20,11 +20,11 @@ type job struct {
 	node    *node
 	key     space.Digest
 	name    string
+	heir    bool   // no other version of its file is wanted
 	author  string // of the version
 	form    form
 	content content
-	chunks  []chunk
-	data    []byte // instead of chunks
+	data    []byte // its bytes, if they are derived
 	exec    bool
 	date    time.Time
 	blocks  []space.Digest // instead of all that
@@ -55,6 +55,9 @@ func (j *job) status() error {
 }
 
 func (j *job) large() bool { return j.content.Size > batchBytes }
+
+// family starts the names in staging of a large file's versions.
+func (j *job) family() string { return fmt.Sprintf("%.16s-%t-", j.node.origin, j.exec) }
 
 // transfers runs jobs beside the mirror, so that a long download delays no save.
 // Small files go in batches, several at a time, so that a long path stays full while
@@ -113,7 +116,7 @@ func (t *transfers) submit(j *job) {
 	t.running++
 	if j.large() {
 		// A later run finds what this one fetched under the same name.
-		j.name = fmt.Sprintf("%.16s-%x", j.node.origin, j.key[:16])
+		j.name = fmt.Sprintf("%s%x", j.family(), j.key[:16])
 		t.large = append(t.large, j)
 	} else {
 		t.small, t.smallBytes = append(t.small, j), t.smallBytes+j.content.Size

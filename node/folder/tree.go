@@ -82,16 +82,17 @@ func (f *Folder) Tree(w Window) (Tree, error) {
 		t.Offset = t.Found - w.Count/2
 	}
 	t.Offset = max(min(t.Offset, t.Total-w.Count), 0)
-	var rules ignores
-	if err := rules.reload(root); err != nil {
+	files, err := readRuleFiles(root, ruleFileNames(o.rootFiles), nil, func(string, disk.Stat) bool { return true })
+	if err != nil {
 		return Tree{}, err
 	}
+	rules := newIgnores(files.rules)
 	skip := t.Offset
 	for _, r := range o.runs {
 		names := r.names[min(skip, len(r.names)):]
 		skip -= len(r.names) - len(names)
 		for _, name := range names[:min(len(names), w.Count-len(t.Rows))] {
-			t.Rows = append(t.Rows, describeRow(root, &rules, path.Join(r.dir, name)))
+			t.Rows = append(t.Rows, describeRow(root, rules, path.Join(r.dir, name)))
 		}
 	}
 	f.flag(t.Rows)
@@ -105,14 +106,18 @@ type outline struct {
 	files    bool
 	open     map[string]map[string]bool // names, by their directory
 
-	runs  []run
-	total int
+	rootFiles []string
+	runs      []run
+	total     int
 }
 
 func (o *outline) add(dir string) error {
 	l, err := o.listings.get(o.root, dir)
 	if err != nil {
 		return err
+	}
+	if dir == "." {
+		o.rootFiles = l.files
 	}
 	emit := func(names []string) { o.runs, o.total = append(o.runs, run{dir, names}), o.total+len(names) }
 	start, open := 0, o.open[dir]
@@ -152,7 +157,7 @@ func (o *outline) seek(target string) int {
 	return -1
 }
 
-func describeRow(root *disk.Dir, rules *ignores, at string) Row {
+func describeRow(root *disk.Dir, rules ignores, at string) Row {
 	row := Row{Path: at, Kind: "file"}
 	if info, err := root.Lstat(at); err == nil { // One that has just gone is left out next time.
 		row.Modified = info.ModTime().UTC()

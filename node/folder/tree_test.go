@@ -97,15 +97,17 @@ func TestPlaceRefusesWhatWouldHideOrDetachTheItem(t *testing.T) {
 		})
 	})
 	ana.sync()
+	conflicts := ana.Conflicts()
+	id := conflicts[slices.IndexFunc(conflicts, func(c Conflict) bool { return c.Path == "_detached/a" })].ID
 	for dir, cause := range map[string]string{
 		"_detached/a/in": "cannot hold itself", "_detached/b/in": "cannot hold itself", "taken": "is taken", "drafts": "is ignored",
 		"_detached": "not a directory", "b": "not a directory", "..": "not a directory", sharedIgnore: "not a directory",
 	} {
-		if err := ana.Place(ana.ctx, "_detached/a", dir); err == nil || !strings.Contains(err.Error(), cause) {
+		if err := ana.Place(ana.ctx, id, dir); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Fatalf("into %s: got %v, want %q", dir, err, cause)
 		}
 	}
-	check(t, ana.Place(ana.ctx, "_detached/a", "free"))
+	check(t, ana.Place(ana.ctx, id, "free"))
 	ana.sync()
 	ben.sync()
 	if !slices.Contains(ben.names(), "free/a/b/in") || len(ben.Conflicts()) > 0 {

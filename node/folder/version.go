@@ -23,6 +23,9 @@ func (f form) kind() disk.Kind {
 	return disk.File
 }
 
+// VersionFormat is that of the versions which this program writes. They are kept for good, on every device.
+const VersionFormat = 1
+
 // A version is one save of a file: the value of a Put on its content key.
 type version struct {
 	Format  int     `cbor:"0,keyasint"`
@@ -66,7 +69,7 @@ var (
 )
 
 func (v *version) value() dag.Value {
-	v.Format = format
+	v.Format = VersionFormat
 	data, _ := encoding.Marshal(v) // no field can fail
 	return dag.Bytes(data)
 }
@@ -75,7 +78,7 @@ func (v *version) value() dag.Value {
 func parseVersion(value dag.Value) *version {
 	data, ok := value.AsBytes()
 	v := new(version)
-	if !ok || decoding.Unmarshal(data, v) != nil || v.Format != format || !v.Content.valid() {
+	if !ok || decoding.Unmarshal(data, v) != nil || v.Format != VersionFormat || !v.Content.valid() {
 		return nil
 	}
 	limits := [...]int64{formBinary: maxFileSize, formText: maxText, formLink: maxLink}

@@ -13,9 +13,9 @@ import (
 	"github.com/ipfs/go-datastore/namespace"
 
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
+	"github.com/copse-p2p/copse/internal/replicatest"
 	"github.com/copse-p2p/copse/internal/rig"
 	"github.com/copse-p2p/copse/node/client"
-	"github.com/copse-p2p/copse/node/replica/replicatest"
 	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"

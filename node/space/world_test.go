@@ -21,8 +21,8 @@ import (
 	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/internal/p2p/p2ptest"
+	"github.com/copse-p2p/copse/internal/replicatest"
 	"github.com/copse-p2p/copse/node/client"
-	"github.com/copse-p2p/copse/node/replica/replicatest"
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
