@@ -12,8 +12,9 @@ import (
 // A pack is a mark and version, the columns, padding, and a checksum. Packs are
 // stored, so docs/dag.md specifies the format and a change needs a new version.
 const (
-	packMark    = 0xc5
-	packVersion = 1
+	packMark = 0xc5
+	// PackVersion is that of the packs which this release writes.
+	PackVersion = 1
 )
 
 // The columns of a pack, in order. Like things stand together to compress well.
@@ -85,7 +86,7 @@ func seal(columns *[columnCount][]byte, weight int, how effort) []byte {
 		size += len(column)
 	}
 	weight += size + len(columns[colText])
-	out := append(make([]byte, 0, min(size, compressible)+len(columns[colIDs])+3*columnCount), packMark, packVersion)
+	out := append(make([]byte, 0, min(size, compressible)+len(columns[colIDs])+3*columnCount), packMark, PackVersion)
 	for i, column := range columns {
 		var squeezed []byte
 		if len(column) >= compressible && i != colIDs {
@@ -130,8 +131,8 @@ func unseal(data []byte, columns *[columnCount]sealedColumn) (allowance int, err
 	switch {
 	case end < 2 || data[0] != packMark:
 		return 0, fmt.Errorf("%w pack: it does not start as one", ErrMalformed)
-	case data[1] != packVersion:
-		return 0, fmt.Errorf("%w %d: this release reads version %d, so upgrade it", ErrVersion, data[1], packVersion)
+	case data[1] != PackVersion:
+		return 0, fmt.Errorf("%w %d: this release reads version %d, so upgrade it", ErrVersion, data[1], PackVersion)
 	case binary.LittleEndian.Uint32(data[end:]) != crc32.Checksum(data[:end], castagnoli):
 		return 0, fmt.Errorf("%w pack: its checksum is wrong, so it was damaged or cut short", ErrMalformed)
 	}

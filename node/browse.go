@@ -2,11 +2,11 @@ package node
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/copse-p2p/copse/node/folder"
 )
 
+// These are the page's views of a folder. They, and the calls that give them, may change in any release.
 type (
 	// A Window asks [Folder.Tree] for some rows of an outline.
 	Window = folder.Window
@@ -23,9 +23,9 @@ type (
 // Tree lists part of the folder as it is on this disk, with what holds each entry up.
 // It does not wait for a scan, and reads a directory again only once that has changed.
 func (f *Folder) Tree(w Window) (Tree, error) {
-	files := f.files.Load()
-	if files == nil {
-		return Tree{}, fmt.Errorf("%s: %w", f.path, ErrPaused)
+	files, err := f.started()
+	if err != nil {
+		return Tree{}, err
 	}
 	return files.Tree(w)
 }

@@ -43,7 +43,13 @@
 // short can be repeated. Errors match the variables here with [errors.Is].
 //
 // An application can bring its own libp2p host in [Config], and test against
-// package [github.com/copse-p2p/copse/node/nodetest]. The packages client, clock,
-// folder, replica, space and store are this one's parts. An application needs none,
-// and but for the types that are named here they may change in any release.
+// package [github.com/copse-p2p/copse/node/nodetest].
+//
+// # Stability
+//
+// Programs that use this package, dag, nodetest and api.Serve keep working from one
+// release to the next. The module's other packages are their parts, and may change in
+// any. So may what serves only the command and the page: [CheckDir], [Node.Locate],
+// [Node.CloseUnused], [Node.FindConflict], RevokeNamed, [Settings.Alters], a
+// folder's views such as [Tree], the records that [Network.Audit] lists, and a [Ticket]'s fields.
 package node

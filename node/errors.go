@@ -23,6 +23,18 @@ var (
 	ErrUnavailable = space.ErrUnavailable
 )
 
+// Why a network is not trusted.
+var (
+	// ErrForked means that the committee certifies a history that lacks what it had certified before.
+	ErrForked = client.ErrForked
+	// ErrFloorLost means that the home's record of a network is missing or damaged; see [Config].
+	ErrFloorLost = client.ErrFloorLost
+	// ErrRivalRecovery means that a network's recovery key has declared two successors.
+	ErrRivalRecovery = client.ErrRivalRecovery
+	// ErrOtherNetwork refuses a ticket for a space that this device holds in another network.
+	ErrOtherNetwork = space.ErrOtherNetwork
+)
+
 // Why a space cannot be read or edited.
 var (
 	// ErrReadOnly refuses a reader's edit.
@@ -69,6 +81,8 @@ var (
 	ErrQuarantined = replica.ErrQuarantined
 	// ErrLocked means that another process holds the home.
 	ErrLocked = errors.New("another copse is using it")
+	// ErrInUse means that another process runs the home's replica.
+	ErrInUse = replica.ErrInUse
 	// ErrNoSpace means that the home has no space with that label.
 	ErrNoSpace = errors.New("no such space")
 	// ErrWrongTicket refuses, unspent, a folder's ticket for a space or a space's for a folder.

@@ -18,6 +18,9 @@ import (
 	"github.com/adrg/xdg"
 	"github.com/gofrs/flock"
 
+	"github.com/copse-p2p/copse/dag"
+	"github.com/copse-p2p/copse/node/folder"
+	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
@@ -25,9 +28,12 @@ import (
 // homeFormat is the version of a home's layout, and of its record.
 const homeFormat = 1
 
-// Formats gives the version of each format that this program writes.
+// Formats gives the versions of a home's layout, and of what devices exchange.
 func Formats() map[string]int {
-	return map[string]int{"home": homeFormat, "datastore": store.DatastoreFormat, "record": wire.Version}
+	return map[string]int{
+		"home": homeFormat, "datastore": store.DatastoreFormat,
+		"record": wire.Version, "change": space.BodyFormat, "pack": dag.PackVersion, "file": folder.VersionFormat,
+	}
 }
 
 // The layout of a home.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/libp2p/go-libp2p/core/host"
 
@@ -64,7 +65,9 @@ type Replica struct {
 	home   replicaHome
 	record replicaRecord
 	signer *replica.Operator
-	parts  []io.Closer
+
+	closing sync.Mutex
+	parts   []io.Closer
 
 	metrics *metricsServer // may be nil
 }
@@ -153,6 +156,8 @@ func (r *Replica) open(cfg ReplicaConfig) error {
 
 // Close stops the replica.
 func (r *Replica) Close() error {
+	r.closing.Lock()
+	defer r.closing.Unlock()
 	parts := r.parts
 	r.parts = nil
 	return closeAll(parts)

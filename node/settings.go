@@ -82,7 +82,7 @@ func (s Settings) over(old Settings) Settings {
 }
 
 // Alters reports whether a node that runs with old would have to start again to
-// do as s says.
+// do as s says, apart from Listen.
 func (s Settings) Alters(old Settings) bool {
 	s = s.over(old)
 	return !slices.EqualFunc(s.Announce, old.Announce, ma.Multiaddr.Equal) ||

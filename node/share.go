@@ -44,7 +44,8 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 				return had, nil
 			}
 			// It keeps its marker, and so its index: what was done in it since is recorded as usual.
-			r := spaceRecord{Path: dir, Space: had.id, Ticket: n.home.read().space(had.id).Ticket}
+			r := n.home.read().space(had.id)
+			r.Path = dir
 			if _, marked := folder.Find(dir); !marked || readOwner(dir).Home != n.home.dir {
 				return n.addFolder(ctx, had.network, r, settings.Name)
 			}
@@ -109,6 +110,7 @@ func (n *Node) Join(ctx context.Context, ticket Ticket, dir string, opts JoinOpt
 		}
 		r := spaceRecord{Path: dir, Space: ticket.Space, Ticket: ticket.ID()}
 		if had != nil { // It has a new grant, and goes on where it was.
+			r.Paused = n.home.read().space(had.id).Paused
 			_, err := had.Members(ctx)
 			return had, errors.Join(err, n.remember(net, r, settings.Name))
 		}

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	ma "github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
+	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -80,7 +80,7 @@ func (s *membership) Survey(ctx context.Context) (Survey, error) {
 // machineOf is the IP address or the name in a card's first direct address, which is the one in use, if any is.
 func machineOf(card Card) string {
 	for _, addr := range card.Multiaddrs() {
-		if _, err := addr.ValueForProtocol(ma.P_CIRCUIT); err == nil || len(addr) == 0 {
+		if p2p.IsCircuit(addr) || len(addr) == 0 {
 			continue
 		}
 		if manet.IsIPLoopback(addr) {

@@ -160,6 +160,9 @@ func TestAPauseOutlastsARestartAndThenMerges(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"a": "1"})
 	ben.must("pause", ben.dir)
+	if out := ben.try("join", ana.invite(), ben.dir).Stdout(); !strings.Contains(out, "Joined") {
+		t.Errorf("a new ticket gave %q", out)
+	}
 	ben.stop()
 	ben.start()
 	ben.write(files{"b": "2"})

@@ -97,7 +97,7 @@ func parseMoment(text string) (time.Time, error) {
 	}
 	for layout, unit := range map[string]time.Duration{time.DateTime: time.Second, "2006-01-02 15:04": time.Minute, time.DateOnly: day} {
 		if t, err := time.ParseInLocation(layout, strings.Replace(text, "T", " ", 1), time.Local); err == nil {
-			return t.Add(unit - time.Millisecond), nil
+			return t.Add(unit - time.Microsecond), nil
 		}
 	}
 	return time.Time{}, errors.New(`give a time such as "2027-01-31 17:00", 2027-01-31, 2027-01-31T17:00:00Z, or 2h for two hours ago`)

@@ -46,6 +46,10 @@ var kinds = []struct {
 	{"lapsed", node.ErrLapsed},
 	{"used", node.ErrUsed},
 	{"may-have-applied", node.ErrMayHaveApplied},
+	{"forked", node.ErrForked},
+	{"floor-lost", node.ErrFloorLost},
+	{"rival-recovery", node.ErrRivalRecovery},
+	{"other-network", node.ErrOtherNetwork},
 }
 
 func callErrorOf(err error) callError {

@@ -241,7 +241,7 @@ func (c *Client) checkCandidate(ctx context.Context, card wire.Card) error {
 		return &Refusal{wire.CodeKeyNotFresh}
 	case err != nil:
 		return fmt.Errorf("%w: %w; start it with `copse replica run`", ErrNoQuorum, err)
-	case len(answer.Readings) != 1 || answer.Readings[0].Signatures == nil || answer.Readings[0].Signatures[0].Key != card.Key:
+	case len(answer.Readings) != 1 || len(answer.Readings[0].Signatures) != 1 || answer.Readings[0].Signatures[0].Key != card.Key:
 		return &Refusal{wire.CodeKeyNotFresh}
 	}
 	reading, err := wire.Open[wire.ClockReading](nil, answer.Readings[0])

@@ -26,11 +26,11 @@ type Challenge struct {
 
 // Challenge starts a permit for holder. The caller makes sure that it is talking to that key.
 func (c *Client) Challenge(ctx context.Context, holder wire.Key, access wire.Access) (*Challenge, error) {
-	return c.ChallengeWithConsent(ctx, holder, access, nil)
+	return c.challengeWithConsent(ctx, holder, access, nil)
 }
 
-// ChallengeWithConsent is Challenge, with the digest of the recipient's own terms bound into the result.
-func (c *Client) ChallengeWithConsent(ctx context.Context, holder wire.Key, access wire.Access, consent *wire.Digest) (*Challenge, error) {
+// challengeWithConsent is Challenge, with the digest of the recipient's own terms bound into the result.
+func (c *Client) challengeWithConsent(ctx context.Context, holder wire.Key, access wire.Access, consent *wire.Digest) (*Challenge, error) {
 	r, err := newRequest(c.Network(), holder, wire.Authorise{Access: access})
 	if err != nil {
 		return nil, err
@@ -157,9 +157,6 @@ func (p *Permit) Check() error {
 	}
 	return p.accepted.Check(now)
 }
-
-// Generation returns the policy generation under which the permit was issued.
-func (p *Permit) Generation() uint64 { return p.accepted.Generation() }
 
 // ErrMayHaveApplied means that an effect was begun, and is not known to have ended.
 var ErrMayHaveApplied = errors.New("the effect may have been applied; find out, then release its claim")

@@ -31,7 +31,7 @@ func TestAPermitIsForOneChallengeOnce(t *testing.T) {
 	is(t, failure(n.founder.Accept(ctx, challenge, answer)), ErrUsed)
 
 	consent := wire.Digest{7}
-	challenge = must(n.founder.ChallengeWithConsent(ctx, holder.Key(), access, &consent))(t)
+	challenge = must(n.founder.challengeWithConsent(ctx, holder.Key(), access, &consent))(t)
 	consented := must(holder.Authorise(ctx, challenge.Bytes, n.founder.Key(), access))(t)
 	must(n.founder.Accept(ctx, challenge, consented.Bytes))(t)
 	if terms := challenge.issued.Record; *terms.Consent != consent || consented.RenewIn <= 0 || consented.RenewIn > 1750*time.Millisecond {

@@ -130,8 +130,8 @@ func (c *Chrony) read() (system, bound time.Duration, source string, err error) 
 		err = r.err
 	case age > maxReportAge:
 		err = fmt.Errorf("chronyd's last report is %v old", age.Round(time.Second))
-	case bound > duration(permit.Delta):
-		err = fmt.Errorf("the clock may be %v off, and %v is allowed; see `chronyc tracking`", bound.Round(time.Millisecond), duration(permit.Delta))
+	case bound > permit.Delta.Duration():
+		err = fmt.Errorf("the clock may be %v off, and %v is allowed; see `chronyc tracking`", bound.Round(time.Millisecond), permit.Delta.Duration())
 	}
 	return system, bound, r.source, err
 }

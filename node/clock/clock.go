@@ -57,7 +57,7 @@ func (h *Host) Certified(t wire.Millis) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	now, _ := h.read()
-	if lead := duration(t) - now; lead > duration(permit.Allowance) {
+	if lead := t.Duration() - now; lead > permit.Allowance.Duration() {
 		h.origin += lead
 	}
 }
@@ -65,10 +65,8 @@ func (h *Host) Certified(t wire.Millis) {
 func (h *Host) String() string {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if now, system := h.read(); now-system > duration(permit.Delta) {
+	if now, system := h.read(); now-system > permit.Delta.Duration() {
 		return fmt.Sprintf("host: %v ahead of this machine's clock, which was set back", (now - system).Round(time.Millisecond))
 	}
 	return "host: this machine's clock is the network's time"
 }
-
-func duration(t wire.Millis) time.Duration { return time.Duration(t) * time.Millisecond }

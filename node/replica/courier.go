@@ -11,6 +11,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/host"
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/copse-p2p/copse/internal/bell"
 	"github.com/copse-p2p/copse/internal/p2p"
 	"github.com/copse-p2p/copse/node/store"
 	"github.com/copse-p2p/copse/protocol/wire"
@@ -111,14 +112,7 @@ func spread(ctx context.Context, h host.Host, epochs *store.Epochs, ending wire.
 }
 
 // wait reports whether the pause ended before ctx did.
-func wait(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-time.After(pause):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func wait(ctx context.Context, pause time.Duration) bool { return bell.Wait(ctx, time.After(pause)) }
 
 // call makes one call to another host's ingress.
 func call[A wire.Answer](ctx context.Context, h host.Host, to peer.AddrInfo, c wire.Call) (wanted A, err error) {

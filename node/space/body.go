@@ -10,7 +10,8 @@ import (
 // A vector counts changes by author.
 type vector map[wire.Key]uint64
 
-const bodyFormat = 1
+// BodyFormat is that of the changes which this release writes.
+const BodyFormat = 1
 
 // A body is what a change says:
 //
@@ -31,7 +32,7 @@ var (
 )
 
 func (b body) encode() []byte {
-	out := binary.AppendUvarint([]byte{bodyFormat}, uint64(len(b.after)))
+	out := binary.AppendUvarint([]byte{BodyFormat}, uint64(len(b.after)))
 	for _, head := range b.after {
 		out = binary.AppendUvarint(append(append(out, head.Author[:]...), head.Header[:]...), head.Seq)
 	}
@@ -41,9 +42,9 @@ func (b body) encode() []byte {
 // decodeBody judges by the bytes and the author alone, so that all devices agree.
 func decodeBody(data []byte, by wire.Key) (body, error) {
 	switch {
-	case len(data) == 0 || data[0] < bodyFormat:
+	case len(data) == 0 || data[0] < BodyFormat:
 		return body{}, errMalformedBody
-	case data[0] > bodyFormat:
+	case data[0] > BodyFormat:
 		return body{}, ErrUpgrade
 	}
 	count, n := binary.Uvarint(data[1:])

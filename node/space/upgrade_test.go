@@ -29,7 +29,7 @@ func TestALaterReleasesChangeWaitsForAnUpgrade(t *testing.T) {
 		goesOn bool
 	}{
 		"pack": {bodies: [][]byte{body{nil, laterPack}.encode()}},
-		"body": {bodies: [][]byte{{bodyFormat + 1, 2, 3}}},
+		"body": {bodies: [][]byte{{BodyFormat + 1, 2, 3}}},
 		"op":   {bodies: [][]byte{body{nil, unknown}.encode(), body{nil, onIt}.encode()}, goesOn: true},
 	} {
 		a := w.member(name, wire.Writer)
@@ -77,7 +77,7 @@ func TestALaterReleasesChangeWaitsForAnUpgrade(t *testing.T) {
 func TestAChangeThatNamesALaterOneWaitsToo(t *testing.T) {
 	w := newWorld(t)
 	a, b, c := w.member("a", wire.Writer), w.member("b", wire.Writer), w.member("c", wire.Reader)
-	a.forge([]byte{bodyFormat + 1})
+	a.forge([]byte{BodyFormat + 1})
 	b.forge(body{[]wire.Head{a.own.head}, packOf(b.Origin(), "built on it")}.encode())
 	w.is(c.Pull(w.ctx), ErrUpgrade)
 	w.ok(w.admin.Revoke(w.ctx, w.id, a.key()))

@@ -26,19 +26,13 @@ const (
 	valueLogSize = 64 << 20
 )
 
-// Datastore is what callers may assume of the engine.
-type Datastore interface {
-	ds.Batching
-	ds.TxnDatastore
-}
-
 // DB is a datastore whose writes have reached the disk when they return.
 //
-// A transaction is atomic and holds about 3,000 entries or 300 kB of keys and
-// short values; a batch has no limit and is not atomic. A damaged DB can open
+// A batch has no limit, and is atomic up to about 3,000 entries or 300 kB of keys
+// and short values. A damaged DB can open
 // without an error and lack acknowledged writes, so whoever stores something
 // here must be able to tell that it is missing.
-type DB struct{ Datastore }
+type DB struct{ ds.Batching }
 
 // Open opens the datastore in dir, and creates it if there is none. One process
 // at a time can hold it.

@@ -51,8 +51,15 @@ func validateCards(cards []Card) error {
 // ParseTicket reads what String wrote.
 func ParseTicket(text string) (Ticket, error) { return ParseText[Ticket](text) }
 
-// String writes the ticket, secret included, for a person to pass on.
-func (t Ticket) String() string { return FormatText(t) }
+// String writes the ticket, secret included, for a person to pass on. It is empty for
+// one that is not valid, such as that which comes with an error.
+func (t Ticket) String() string {
+	payload, err := Encode(t)
+	if err != nil {
+		return ""
+	}
+	return formatText(t.Kind(), payload)
+}
 
 // signer derives the ticket's key. The space salts it, so guesses at a secret aim at one space.
 func (t Ticket) signer() Signer {
