@@ -39,13 +39,15 @@ type Chrony struct {
 	last report
 }
 
-// A report is one answer from chronyd, and both clocks as they were when it was asked.
+// A report is one answer from chronyd, and both clocks as they were when it was asked. chronyd misses
+// a short step until it next measures, so system leaves out any step since it last did.
 type report struct {
-	bound  time.Duration
-	source string
-	err    error
-	system time.Duration
-	boot   time.Duration
+	bound    time.Duration
+	source   string
+	err      error
+	system   time.Duration
+	boot     time.Duration
+	measured time.Time
 }
 
 // NewChrony asks the chronyd at a UDP address now, and then every second until Close. A chronyd
@@ -75,15 +77,26 @@ func (c *Chrony) Close() error {
 }
 
 func (c *Chrony) poll(address string) {
-	r := report{system: time.Duration(c.wall().UnixNano()), boot: c.boot()}
+	r := report{boot: c.boot(), system: time.Duration(c.wall().UnixNano())}
+	for c.boot()-r.boot > time.Millisecond { // A stall between the two would pass for a step.
+		r.boot, r.system = c.boot(), time.Duration(c.wall().UnixNano())
+	}
 	if tracking, err := askChrony(address); err != nil {
 		r.err = fmt.Errorf("chronyd does not answer at %s (%w); install and start chrony", address, err)
 	} else {
 		r.source = fmt.Sprintf("%v at stratum %d", tracking.IPAddr, tracking.Stratum)
 		r.bound, r.err = boundOf(tracking)
+		r.measured = tracking.RefTime
 	}
+	c.take(r)
+}
+
+func (c *Chrony) take(r report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if r.err == nil && c.last.err == nil && r.measured.Equal(c.last.measured) {
+		r.system = c.last.system + r.boot - c.last.boot
+	}
 	c.last = r
 }
 

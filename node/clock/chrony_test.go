@@ -102,3 +102,20 @@ func TestAReportAgesAndAStepVoidsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAStepCountsUntilChronydHasMeasuredAgain(t *testing.T) {
+	m := &machine{system: time.Unix(1000, 0)}
+	clock := &Chrony{wall: m.wall, boot: m.boot}
+	for i, poll := range []struct {
+		stepped  time.Duration
+		measured int64
+		healthy  bool
+	}{{0, 1, true}, {3 * time.Second, 1, false}, {0, 1, false}, {0, 2, true}} {
+		m.pass(pollEvery)
+		m.system = m.system.Add(poll.stepped)
+		clock.take(report{system: time.Duration(m.system.UnixNano()), boot: m.uptime, measured: time.Unix(poll.measured, 0)})
+		if _, err := clock.Now(); (err == nil) != poll.healthy {
+			t.Errorf("after poll %d: %v", i, err)
+		}
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/host"
@@ -20,15 +21,18 @@ import (
 // An ingress is also the courier of its replicas' handovers. It dials the successors, and they ask
 // for the state over that connection, so an embedded committee can hand over from behind a NAT.
 
+// oneHonest is how many voters it takes for one of them to be honest.
+const oneHonest = wire.Voters - wire.Quorum + 1
+
 // carry tells the successors of a network's handoff once there is one, and any fellow voter that
 // has yet to install of the handover that began this epoch.
 func (in *Ingress) carry(ctx context.Context, n *served) {
 	epoch := n.token.Descriptor.Epoch
 	if epoch > 0 {
-		n.couriers.Go(func() { spread(ctx, in.host, n.epochs, epoch-1, false) })
+		n.couriers.Go(func() { spread(ctx, in.host, n.epochs, epoch-1, wire.Voters) })
 	}
 	n.couriers.Go(func() { in.dismiss(ctx, n) })
-	once := sync.OnceFunc(func() { spread(ctx, in.host, n.epochs, epoch, true) })
+	once := sync.OnceFunc(func() { spread(ctx, in.host, n.epochs, epoch, oneHonest) })
 	for _, r := range n.replicas {
 		n.couriers.Go(func() {
 			select {
@@ -78,9 +82,9 @@ func (n *served) succeeded() bool {
 	return h.Complete()
 }
 
-// spread exchanges the handover that ends an epoch with each successor, until that one holds it
-// complete. With untilComplete it stops once this side does, and leaves the rest to the successors.
-func spread(ctx context.Context, h host.Host, epochs *store.Epochs, ending wire.Epoch, untilComplete bool) {
+// spread exchanges the handover that ends an epoch with each successor, until so many of them
+// hold it complete. An old replica leaves the rest to the successors once one of those must be honest.
+func spread(ctx context.Context, h host.Host, epochs *store.Epochs, ending wire.Epoch, enough int32) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	held := func() wire.Handover {
@@ -88,22 +92,29 @@ func spread(ctx context.Context, h host.Host, epochs *store.Epochs, ending wire.
 		return handover
 	}
 	var calls sync.WaitGroup
+	var complete atomic.Int32
 	for _, card := range held().Next.Cards {
 		to := peer.AddrInfo{ID: p2p.PeerID(card.Key), Addrs: card.Multiaddrs()}
 		if to.ID == h.ID() {
 			continue
 		}
 		calls.Go(func() {
-			for pause := minRedial; !untilComplete || !held().Complete(); pause = min(pause+pause/2, maxRedial) {
+			for pause := minRedial; ; pause += pause / 2 {
 				theirs, err := call[wire.Handover](ctx, h, to, wire.HandoverCall{Handover: held()})
 				if err == nil {
 					_, err = epochs.Add(theirs)
 				}
-				if err == nil && theirs.From.Epoch == ending && theirs.Complete() || !wait(ctx, pause) {
+				if err == nil && theirs.From.Epoch == ending && theirs.Complete() {
 					break
 				}
+				if pause = min(pause, maxRetell); enough == wire.Voters || !held().Complete() {
+					pause = min(pause, maxRedial)
+				}
+				if !wait(ctx, pause) {
+					return
+				}
 			}
-			if untilComplete {
+			if complete.Add(1) == enough {
 				stop()
 			}
 		})

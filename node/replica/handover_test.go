@@ -102,6 +102,41 @@ func TestTwoReplacementsUnderLoadLoseNothing(t *testing.T) {
 	m.holds(m.open(away.cfg), 2, away, late)
 }
 
+func TestOneSuccessorsWordDoesNotEndTheOldCommitteesCalls(t *testing.T) {
+	m := newTeam(t)
+	next, cards := m.candidates(m.founder.Token())
+	check(t, m.founder.ReplaceCommittee(t.Context(), cards))
+	complete, _ := m.founder.Handover(0)
+	m.stop()
+
+	// The first says at once that all is done. The second is busy for a while, and the rest are down.
+	var calls atomic.Int32
+	told := make(chan struct{})
+	for _, s := range next {
+		s.stop()
+	}
+	for i, s := range next[:2] {
+		s.cfg.Host.SetStreamHandler(wire.RequestProtocol, func(stream network.Stream) {
+			defer stream.Close()
+			frame, _ := p2p.ReadFrame(stream, wire.MaxRecordBytes)
+			if _, err := wire.Decode[wire.HandoverCall](frame); err != nil {
+				return
+			}
+			if i == 0 {
+				_ = p2p.WriteFrame(stream, wire.MustEncode(complete))
+			} else if calls.Add(1) == 6 {
+				close(told)
+			}
+		})
+	}
+	m.start()
+	select {
+	case <-told:
+	case <-time.After(time.Minute):
+		t.Errorf("the second was called %d times", calls.Load())
+	}
+}
+
 func TestWithoutAReadyQuorumTheOldCommitteeStaysHalted(t *testing.T) {
 	m, ctx := newTeam(t), t.Context()
 	d := m.join(m.invite())

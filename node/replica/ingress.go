@@ -197,7 +197,7 @@ func (in *Ingress) Answer(ctx context.Context, caller wire.Key, call wire.Call) 
 	var answer wire.Answer
 	switch call := call.(type) {
 	case wire.SubmitCall:
-		answer = n.submit(limited, r, call.Request)
+		answer = n.submit(limited, r, caller, call.Request)
 	case wire.ProofCall:
 		answer = n.prove(limited, call)
 	case wire.TimeCall:
@@ -281,7 +281,7 @@ func (n *served) pick() (chosen *Replica) {
 	return chosen
 }
 
-func (n *served) submit(ctx context.Context, r *Replica, signed []byte) wire.Answer {
+func (n *served) submit(ctx context.Context, r *Replica, caller wire.Key, signed []byte) wire.Answer {
 	d := r.driver
 	request, err := admit(r.seen.Load().state, d.Committee.Scope, signed)
 	if rejection, rejected := errors.AsType[wire.Rejection](err); rejected {
@@ -295,7 +295,7 @@ func (n *served) submit(ctx context.Context, r *Replica, signed []byte) wire.Ans
 			return rejection
 		}
 	}
-	answer, _ := await(ctx, r, func(reply func(wire.Answer)) { d.submit(request, reply) })
+	answer, _ := await(ctx, r, func(reply func(wire.Answer)) { d.submit(caller, request, reply) })
 	return answer
 }
 

@@ -13,7 +13,8 @@ const (
 	maxPendingBytes       = 4 << 20
 	maxPendingPerKey      = 256
 	maxPendingBytesPerKey = 256 << 10
-	// maxWaiters bounds the calls that wait for one request; a further one displaces the oldest.
+	// maxWaiters bounds the calls that wait for one request; a further one displaces the oldest,
+	// and one of the requester's own only if all are.
 	maxWaiters = 4
 
 	maxCallBytes = wire.MaxRequestBytes + 1024
@@ -85,6 +86,8 @@ const (
 	writeTimeout = 10 * time.Second
 	minRedial    = 25 * time.Millisecond
 	maxRedial    = 2 * time.Second
+	// maxRetell is for a retired replica whose successors are ready, and may be long gone.
+	maxRetell = 10 * time.Minute
 )
 
 // Repair.

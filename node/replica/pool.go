@@ -16,6 +16,7 @@ import (
 // A waiter is one call that wants a request's result.
 type waiter struct {
 	request *wire.Request
+	own     bool              // the caller is the requester, and not someone who has seen the request
 	reply   func(wire.Answer) // nil once it has been answered
 }
 
@@ -107,9 +108,9 @@ func admit(state policy.State, scope wire.Scope, signed []byte) (*wire.Request, 
 }
 
 // submit has an admitted request verified and ordered afresh, and calls reply once.
-func (d *driver) submit(r *wire.Request, reply func(wire.Answer)) {
+func (d *driver) submit(caller wire.Key, r *wire.Request, reply func(wire.Answer)) {
 	d.gather()
-	d.pool.arrived = append(d.pool.arrived, &waiter{r, reply})
+	d.pool.arrived = append(d.pool.arrived, &waiter{r, caller == r.Requester(), reply})
 }
 
 // gather precedes an addition to what forwardFresh has yet to do.
@@ -152,8 +153,10 @@ func (d *driver) order(w *waiter) {
 		d.pool.fresh = append(d.pool.fresh, p)
 	}
 	if p.waiters = append(p.waiters, w); len(p.waiters) > maxWaiters {
-		d.answer(p.waiters[0], wire.Rejection{Code: wire.CodeBusy})
-		p.waiters = p.waiters[1:]
+		// A lying peer could otherwise keep a device from its results, by repeating its requests.
+		oldest := max(slices.IndexFunc(p.waiters, func(w *waiter) bool { return !w.own }), 0)
+		d.answer(p.waiters[oldest], wire.Rejection{Code: wire.CodeBusy})
+		p.waiters = slices.Delete(p.waiters, oldest, oldest+1)
 	}
 }
 

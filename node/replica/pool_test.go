@@ -9,8 +9,12 @@ import (
 )
 
 func TestHalfTheQueueIsKeptForThoseWithARight(t *testing.T) {
-	scenario(t, func(w *world) {
-		d, c := w.follower(1).driver, *w.clients[0].actor
+	scenario(t, func(*world) {
+		w := newWorld(1) // with a member who is not the network's admin
+		w.addClients(2, 0)
+		w.startAll()
+		w.complete(0)
+		d, c := w.follower(1).driver, *w.clients[1].actor
 		queued := func(op wire.Operation, attempts int) (count int) {
 			c.script = []wire.Operation{op}
 			for i := range attempts {
@@ -58,7 +62,7 @@ func TestExpiredRequestsAreNotProposedButTheOldestKeepsTheTimerRunning(t *testin
 		now, stale := simEpoch+60_000, 0
 		requests := []*wire.Request{c.sign(simEpoch), c.sign(simEpoch + 1), c.sign(now - 4000), c.sign(now)}
 		for _, r := range requests {
-			d.submit(r, func(a wire.Answer) {
+			d.submit(wire.Key{}, r, func(a wire.Answer) {
 				if rejection, _ := a.(wire.Rejection); rejection.Code == wire.CodeStale {
 					stale++
 				}
@@ -84,7 +88,9 @@ func TestAForgedRequestIsRejectedAndSpoilsNoOtherInItsBatch(t *testing.T) {
 				if forged[i] {
 					signed[len(signed)-40] ^= 1
 				}
-				h.handle(func(d *driver) { d.submit(must(wire.ParseRequest(signed)), func(a wire.Answer) { answers[i] = a }) })
+				h.handle(func(d *driver) {
+					d.submit(wire.Key{}, must(wire.ParseRequest(signed)), func(a wire.Answer) { answers[i] = a })
+				})
 			}
 			w.runUntil(time.Second, nil)
 			for i, a := range answers {
@@ -95,6 +101,25 @@ func TestAForgedRequestIsRejectedAndSpoilsNoOtherInItsBatch(t *testing.T) {
 			if len(forged) == 1 && h.driver.applied != height {
 				t.Error("a forged request is ordered")
 			}
+		}
+	})
+}
+
+func TestThoseWhoRepeatARequestDisplaceOnlyEachOther(t *testing.T) {
+	scenario(t, func(w *world) {
+		h, c := w.follower(1), w.clients[0]
+		c.plan(1)
+		r := c.sign(simEpoch + wire.Millis(w.now.Milliseconds()))
+		var answer wire.Answer
+		h.handle(func(d *driver) {
+			d.submit(r.Requester(), r, func(a wire.Answer) { answer = a })
+			for range 2 * maxWaiters {
+				d.submit(wire.Key{1}, r, func(wire.Answer) {})
+			}
+		})
+		w.runUntil(time.Second, nil)
+		if _, replied := answer.(wire.Reply); !replied {
+			t.Errorf("the requester is answered with %v", answer)
 		}
 	})
 }

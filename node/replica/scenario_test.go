@@ -105,7 +105,7 @@ func TestRequestsGatherWhileAViewIsUnderWayButNotForLong(t *testing.T) {
 			return time.Second
 		}
 		late := w.clients[0].sign(simEpoch + wire.Millis(w.now.Milliseconds()) + 1)
-		broker.handle(func(d *driver) { d.submit(late, func(wire.Answer) {}) })
+		broker.handle(func(d *driver) { d.submit(wire.Key{}, late, func(wire.Answer) {}) })
 		began := w.now
 		w.runUntil(time.Second, func() bool { return next.driver.pool.byID[wire.DigestOf(late.Bytes)] != nil })
 		if waited := w.now - began; waited < gatherFor || waited > gatherFor+5*time.Millisecond {
@@ -236,7 +236,7 @@ func TestAFloodingPeerCrowdsOutOnlyItself(t *testing.T) {
 		if held := len(h.driver.pool.queue); held != maxPendingPerKey {
 			t.Errorf("%d requests of one key are held for one peer", held)
 		}
-		h.driver.submit(c.sign(simEpoch+1), func(wire.Answer) {})
+		h.driver.submit(wire.Key{}, c.sign(simEpoch+1), func(wire.Answer) {})
 		if h.driver.orderArrived(); len(h.driver.pool.queue) != maxPendingPerKey+1 {
 			t.Error("the key's own request was crowded out")
 		}
@@ -260,7 +260,7 @@ func TestCatchingUpKeepsTheLockAndNeitherVotesNorServes(t *testing.T) {
 			t.Fatal("no transfer began")
 		}
 		var answer wire.Answer
-		h.handle(func(d *driver) { d.submit(w.clients[0].sign(simEpoch), func(a wire.Answer) { answer = a }) })
+		h.handle(func(d *driver) { d.submit(wire.Key{}, w.clients[0].sign(simEpoch), func(a wire.Answer) { answer = a }) })
 		state := h.driver.status().State
 		w.runUntil(time.Second, func() bool { return h.driver.repair.transfer == nil })
 		if answer != unavailable || state != CatchingUp {
@@ -314,7 +314,7 @@ func TestNothingLeavesAfterAFailedSync(t *testing.T) {
 		h := w.leader()
 		d, sent := h.driver, w.sent
 		w.clients[0].plan(1)
-		d.submit(w.clients[0].sign(simEpoch), func(wire.Answer) { t.Error("a client was answered") })
+		d.submit(wire.Key{}, w.clients[0].sign(simEpoch), func(wire.Answer) { t.Error("a client was answered") })
 		h.disk.failAt = h.disk.changes + 3
 		_, first := d.turn(w.now)
 		h.disk.failAt = 0

@@ -79,7 +79,7 @@ func (c *simClient) try() {
 			if rejection, rejected := errors.AsType[wire.Rejection](err); rejected {
 				reply(rejection)
 			} else {
-				d.submit(r, reply)
+				d.submit(wire.Key{}, r, reply)
 			}
 		})
 	}

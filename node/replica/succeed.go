@@ -56,7 +56,7 @@ func (o *Operator) succeed(ctx context.Context) error {
 	spreadDone := make(chan struct{})
 	go func() {
 		defer close(spreadDone)
-		spread(spreading, o.cfg.Host, o.cfg.epochs, joined.Epoch-1, true)
+		spread(spreading, o.cfg.Host, o.cfg.epochs, joined.Epoch-1, wire.Voters)
 	}()
 	defer func() { stop(); <-spreadDone }()
 	for {

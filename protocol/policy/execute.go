@@ -41,6 +41,10 @@ func (s State) hears(scope wire.Scope, r *wire.Request) wire.Code {
 // replica that is short of room keeps it for these, since a revoked admin may hold any number of
 // known keys and tickets.
 func Entitled(s State, scope wire.Scope, r *wire.Request, now wire.Millis) bool {
+	e := evaluation{State: s, request: r, requester: r.Requester(), at: Position{Scope: scope, Height: math.MaxUint64}}
+	if e.now, _ = permit.Evaluation(now); e.byAdmin() {
+		return true // It may have a request to settle before it can end the flood.
+	}
 	switch op := r.Operation.(type) {
 	case wire.Fence, wire.StreamStatus:
 		return false
@@ -51,8 +55,6 @@ func Entitled(s State, scope wire.Scope, r *wire.Request, now wire.Millis) bool 
 			return false
 		}
 	}
-	e := evaluation{State: s, request: r, requester: r.Requester(), at: Position{Scope: scope, Height: math.MaxUint64}}
-	e.now, _ = permit.Evaluation(now)
 	_, code := e.run()
 	return code == wire.CodeNone
 }

@@ -76,6 +76,9 @@ func TestARevokedAdminIsEntitledToNothing(t *testing.T) {
 	if before != 5 || entitled() != 0 {
 		t.Errorf("it is entitled to %d requests before and %d after, want 5 and 0", before, entitled())
 	}
+	if !Entitled(n.state, n.at.Scope, n.request(n.founder, wire.StreamStatus{}), start) {
+		t.Error("the network's admin cannot settle its stream")
+	}
 }
 
 func TestAnExactDuplicateRepeatsItsResultAndNoEffect(t *testing.T) {
