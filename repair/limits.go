@@ -13,7 +13,7 @@ const (
 	maxRequest = requestHeader + MaxScope + maxDigests*len(Digest{})
 
 	// A server takes this many streams at once, from one peer and from all.
-	maxStreamsPerPeer = 32
+	maxStreamsPerPeer = 64
 	maxStreams        = 256
 
 	// A Fetch spreads its work over maxSources peers, and asks the others only

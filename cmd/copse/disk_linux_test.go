@@ -177,6 +177,22 @@ func TestRootAFileSystemThatIgnoresCaseHarmsNobody(t *testing.T) {
 		}
 	}
 
+	// Neither a mode that cannot be kept nor a name that finds a file twice may come back to the others.
+	check(t, os.Chmod(ana.path("script"), 0o644))
+	ben.write(files{"Notes": "n"})
+	tree["Notes"] = "n"
+	ana.receives(tree)
+	delete(tree, "Notes")
+	ben.move("Notes", "notes")
+	tree["notes"] = "n"
+	ana.receives(tree)
+	ben.try("sync", ben.dir)
+	ana.sync()
+	log := ana.log(".", "--deleted")
+	if info, err := os.Stat(ana.path("script")); err != nil || info.Mode().Perm() != 0o644 || len(log) > 0 {
+		t.Errorf("the script is %v, %v, and deleted are %+v", info.Mode(), err, log)
+	}
+
 	ana.move("readme", "lower")
 	ana.move("DIR", "DIR2")
 	ana.move("what?", "what")

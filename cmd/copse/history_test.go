@@ -108,3 +108,39 @@ func TestOldContentIsCollected(t *testing.T) {
 	// What a current version needs has stayed.
 	ana.admit("cleo").holds(files{"big": "\x002", "kept": "one\ntwo\n"})
 }
+
+func TestARestoreKeepsBothSidesOfAMerge(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"dir/merged": "a\n\nb\n", "dir/other": "o"})
+	apart(func() {
+		ana.write(files{"dir/merged": "A\n\nb\n"})
+		ben.write(files{"dir/merged": "a\n\nB\n"})
+	}, ana, ben)
+	want, then := files{"dir/merged": "A\n\nB\n", "dir/other": "o"}, time.Now().Format(time.RFC3339Nano)
+	ana.holds(want)
+	for _, mishap := range []func(*device){removes("dir/other"), removes("dir/merged"), writes(files{"dir/merged": "new\n"})} {
+		mishap(ben)
+		meet(ana, ben)
+		ana.must("restore", ana.dir, "--at", then)
+		meet(ana, ben)
+		ben.holds(want)
+	}
+	ben.lists()
+}
+
+func TestAMergedFileComesBackWholeAndAFoldedOneStaysOne(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"merged": "a\n\nb\n"})
+	apart(func() {
+		ana.write(files{"merged": "A\n\nb\n", "folded": "same\n"})
+		ben.write(files{"merged": "a\n\nB\n", "folded": "same\n"})
+	}, ana, ben)
+	both(removes("merged"), writes(files{"folded": "same\nand more\n"}))(ben)
+	meet(ana, ben)
+	ana.must("restore", ana.path("merged"), "--version", ana.log("merged")[0].Version)
+	log := ana.log("folded")
+	ana.must("restore", ana.path("folded"), "--version", log[len(log)-1].Version)
+	meet(ana, ben)
+	ben.holds(files{"merged": "A\n\nB\n", "folded": "same\n"})
+	ben.lists()
+}

@@ -55,7 +55,7 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 	}
 	err := ErrIncomplete
 	if len(a.order) > 0 {
-		_, failed := t.space.Fetch(ctx, a.order, func(d space.Digest, data []byte) error {
+		missing, failed := t.space.Fetch(ctx, a.order, func(d space.Digest, data []byte) error {
 			if a.deliver(d, data, a.targets[d], false); len(batch) == 1 {
 				return batch[0].failure()
 			}
@@ -63,6 +63,8 @@ func (t *transfers) run(ctx context.Context, batch []*job) {
 		}, authors...)
 		if failed != nil && !errors.Is(failed, space.ErrUnavailable) {
 			err = failed
+		} else if len(missing) > 0 && batch[0].large() {
+			batch[0].lacked = []space.Digest{missing[0]}
 		}
 	}
 	if a.store(); a.gathered != nil {
@@ -113,6 +115,9 @@ func (a *assembly) plan(ctx context.Context, j *job) error {
 		a.write(target{job: j, size: uint32(len(j.data))}, j.data)
 		return j.err
 	}
+	if a.stillLacks(ctx, j) {
+		return ErrIncomplete
+	}
 	partial, err := a.makeRoom(j)
 	if err != nil {
 		return err
@@ -138,6 +143,18 @@ func (a *assembly) plan(ctx context.Context, j *job) error {
 		}
 	}
 	return j.err
+}
+
+// stillLacks asks for one chunk, so that a retry does not hash all that it has only to find nobody there.
+func (a *assembly) stillLacks(ctx context.Context, j *job) bool {
+	if j.lacked == nil {
+		return false
+	}
+	if _, _, near := a.nearby(j.lacked[0], j.form); near {
+		return false
+	}
+	missing, _ := a.space.Fetch(ctx, j.lacked, func(space.Digest, []byte) error { return nil }, j.author)
+	return len(missing) > 0
 }
 
 // makeRoom fails unless a large file fits, and says how long its part in staging is.

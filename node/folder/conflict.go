@@ -14,7 +14,7 @@ import (
 	"github.com/copse-p2p/copse/node/space"
 )
 
-// ErrNoConflict means that no conflict has that id or path.
+// ErrNoConflict means that no conflict has that id.
 var ErrNoConflict = errors.New("no such conflict: it is settled, or its choices have changed; list the conflicts again")
 
 // A Conflict is something that two devices did which only a person can decide.

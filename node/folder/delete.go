@@ -35,7 +35,8 @@ func (s *scan) recordDeletions(began time.Time) error {
 	if !s.writable {
 		// A reader has nothing there to keep, and fetches the files again. A writer
 		// that is stopped finds them missing again when it may go on.
-		reader := s.Space.CaughtUp() && s.Space.Status().Stopped == nil
+		s.early = s.early || !s.Space.CaughtUp()
+		reader := !s.early && s.Space.Status().Stopped == nil
 		for _, e := range gone {
 			if delete(s.missing, e); reader {
 				s.drop(e)

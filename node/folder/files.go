@@ -141,6 +141,10 @@ func (p *pass) rename(e *entry, to slot) error {
 }
 
 func (p *pass) mkdir(at slot) (*entry, error) {
+	// One that was deleted may hold ignored files, which would be stranded if it made way.
+	if old := at.dir.children[at.name]; old != nil && old.isDir() && !old.shown() && p.untouched(old) == nil {
+		return old, nil
+	}
 	d, err := p.vacate(at)
 	if err == nil {
 		err = d.Mkdir(at.name, 0o777)
@@ -268,8 +272,9 @@ func (p *pass) chmod(e *entry, exec bool) error {
 		return p.stale(slot{e.parent, e.Name}, err)
 	}
 	stat := e.Stat
-	if d.Chmod(e.Name, withExec(stat.Perm, exec)) == nil { // some file systems have no such bit
-		stat.Perm = withExec(stat.Perm, exec)
+	_ = d.Chmod(e.Name, withExec(stat.Perm, exec)) // Some file systems have no such bit, and not all of them say so.
+	if now, err := d.Look(e.Name); err == nil && now.ID == stat.ID {
+		stat.Perm = now.Perm
 	}
 	e.Exec = exec
 	p.placed(e, d, stat)

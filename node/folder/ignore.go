@@ -59,13 +59,13 @@ type ignores struct {
 
 func newIgnores(rules string) ignores {
 	matcher := gitignore.New("")
-	matcher.AddPatterns(fmt.Appendf(nil, "%s!/%s\n!/%s*\n/%s\n", rules, sharedIgnore, sharedIgnoreCopy, LocalIgnore), "")
+	matcher.AddPatterns(fmt.Appendf(nil, "%s!/%s\n/%s\n", rules, sharedIgnore, LocalIgnore), "")
 	return ignores{rules, matcher}
 }
 
 // has takes an accent alike whether it is part of its letter or, as macOS often has it, follows it.
 func (i ignores) has(path string, dir bool) bool {
-	return i.matcher.MatchPath(norm.NFC.String(path), dir)
+	return !isRuleCopy(path) && i.matcher.MatchPath(norm.NFC.String(path), dir)
 }
 
 // A ruleHold keeps a rule in force until the ignore files have been at rest without it
@@ -75,19 +75,22 @@ type ruleHold struct {
 	until time.Time // zero unless a rule is being held
 }
 
-// next gives the rules that follow those in force. One that is new counts at once.
+// next gives the rules that follow those in force. One that ignores more counts at once.
 func (h *ruleHold) next(inForce string, files ruleFiles) string {
 	now := time.Now()
 	if files.open || files.rules != h.read {
 		h.read, h.until = files.rules, now.Add(quietEmptied)
 	}
-	if !now.Before(h.until) || len(inForce) > maxHeldRules || linesLacking(files.rules, inForce) == nil {
+	if files.dangling != nil {
+		h.read, h.until = "", time.Time{} // for as long as that lasts
+	}
+	if files.dangling == nil && !now.Before(h.until) || len(inForce) > maxHeldRules || linesLacking(files.rules, inForce) == nil {
 		h.until = time.Time{}
 		return files.rules
 	}
-	// One that was cut short can match far more than the whole.
+	// Out of its place, a "!" would overrule too much. One that was cut short can match far more than the whole.
 	added := slices.DeleteFunc(linesLacking(inForce, files.rules), func(line string) bool {
-		return slices.Contains(files.unended, line) && strings.Contains(inForce, "\n"+strings.TrimSuffix(line, "\n"))
+		return line[0] == '!' || slices.Contains(files.unended, line) && strings.Contains(inForce, "\n"+strings.TrimSuffix(line, "\n"))
 	})
 	return inForce + strings.Join(added, "")
 }

@@ -2,6 +2,7 @@ package folder
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -40,6 +41,13 @@ func TestARuleMatchesEitherFormOfAnAccent(t *testing.T) {
 	}
 }
 
+func TestAConflictCopyOfTheRulesIsSyncedAndItsBackupsAreNot(t *testing.T) {
+	const name = sharedIgnore + ".conflict-ben"
+	if i := rulesOf(t, ".*\n"); i.has(name, false) || !i.has(name+"~", false) || !i.has(name+".swp", false) {
+		t.Error("they are mistaken for each other")
+	}
+}
+
 func TestARuleEndsOnlyOnceTheFilesAreAtRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var hold ruleHold
@@ -48,6 +56,7 @@ func TestARuleEndsOnlyOnceTheFilesAreAtRest(t *testing.T) {
 			after      time.Duration
 			text, want string
 			open       bool
+			dangling   error
 		}{
 			{text: "a\n*.key\n", want: "a\n*.key\n"},
 			{text: "a\n*.key\nb", want: "a\n*.key\nb\n"},
@@ -56,9 +65,14 @@ func TestARuleEndsOnlyOnceTheFilesAreAtRest(t *testing.T) {
 			{after: time.Minute, text: "c\n*.key\n", want: "a\n*.key\nb\nc\n"},
 			{after: quietEmptied - 1, text: "c\n*.key\n", want: "a\n*.key\nb\nc\n"},
 			{after: 1, text: "c\n*.key\n", want: "c\n*.key\n"},
+			{text: "!a.*\n*.key\n", want: "c\n*.key\n"},
+			{after: time.Minute, want: "c\n*.key\n", dangling: fs.ErrNotExist},
+			{after: time.Minute, want: "c\n*.key\n", dangling: fs.ErrNotExist},
+			{text: "c\n", want: "c\n*.key\n"},
+			{after: quietEmptied, text: "c\n", want: "c\n"},
 		} {
 			time.Sleep(step.after)
-			files := ruleFiles{open: step.open}
+			files := ruleFiles{open: step.open, dangling: step.dangling}
 			files.add([]byte(step.text))
 			if inForce = hold.next(inForce, files); inForce != step.want {
 				t.Fatalf("after step %d the rules are %q, want %q", i, inForce, step.want)
@@ -241,12 +255,30 @@ func TestAnothersMoveSendsNothingThatIsIgnoredHere(t *testing.T) {
 	ana.sync()
 	check(t, os.Rename(filepath.Join(ana.dir, "project"), filepath.Join(ana.dir, "renamed")))
 	ana.sync()
-	if err := ben.Sync(ben.ctx); err == nil || !strings.Contains(err.Error(), `"renamed/notes/private" would be sent`) {
+	if err := ben.Sync(ben.ctx); err == nil || !strings.Contains(err.Error(), `"project/notes/private" is ignored`) {
 		t.Errorf("the sync gave %v", err)
 	}
 
 	ben.write(LocalIgnore, "/renamed/notes/private\n")
 	if ben.sync(); ben.hasSent("renamed/notes/private") || !slices.Contains(ben.names(), "renamed/notes/private") {
 		t.Errorf("it was sent, or is not among %q", ben.names())
+	}
+}
+
+func TestADirectoryThatIsMadeAgainKeepsWhatWasIgnoredInIt(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	ben.write(LocalIgnore, "/project/private\n")
+	check(t, os.Mkdir(filepath.Join(ben.dir, "project"), 0o755))
+	ben.write("project/private", "mine")
+	ben.sync()
+	ana.sync()
+	check(t, os.Remove(filepath.Join(ana.dir, "project")))
+	ana.sync()
+	check(t, os.Mkdir(filepath.Join(ana.dir, "project"), 0o755))
+	ana.write("project/new", "ours")
+	ana.sync()
+	if ben.sync(); !slices.Equal(ben.names(), []string{LocalIgnore, "project", "project/new", "project/private"}) {
+		t.Errorf("ben has %q", ben.names())
 	}
 }

@@ -86,6 +86,8 @@ const (
 	quietOpen    = 5 * time.Second         // for a file that is still open for writing
 	syncPatience = quietOpen + time.Second // Sync waits this long for such files
 
+	oneDeletion = 5 * time.Second // between the parts of a directory that are restored as one
+
 	staleWindow = time.Hour // for which an editor is expected to hold a text that sync replaced
 
 	minRetry = 200 * time.Millisecond

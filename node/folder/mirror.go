@@ -49,6 +49,7 @@ type mirror struct {
 	joining   bool // no whole scan is saved: files are matched to any past version
 	rules     ruleState
 	rescan    bool
+	early     bool // files were missed before this device had caught up, and so knew what to do about it
 	rescanAt  time.Time
 	scannedAt time.Time            // when the last whole scan began
 	due       map[string]time.Time // paths to look at again
@@ -215,6 +216,9 @@ func (m *mirror) step() error {
 	}
 	if m.readOps(); m.joining && !m.prepareJoin(informed) {
 		return nil
+	}
+	if m.early && m.Space.CaughtUp() {
+		m.early, m.rescan = false, true
 	}
 	if err := m.scan(); err != nil {
 		return err

@@ -25,7 +25,8 @@ func (s *scan) followRenames() {
 		if first := moves[known]; first != nil && !s.vacated(first.slot, first.stat.ID) {
 			continue
 		}
-		if known != nil && known != f.entry && s.couldBe(f, known) && s.left(known) {
+		stayed := f.entry != nil && f.entry.Stat.ID == f.stat.ID // and known is another hard link to it, if it is another
+		if known != nil && !stayed && s.couldBe(f, known) && s.left(known) {
 			moves[known] = f
 			s.lookAtSlot(slot{known.parent, known.Name})
 		}

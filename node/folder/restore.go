@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,30 +22,34 @@ type Moment struct {
 
 // A restoration brings one node back to how it was.
 type restoration struct {
-	event        // that gave it that content
-	target *node // which is another, if a new file has taken a deleted one's name
-	place  *spot // if it has been moved since
+	event           // the last of those that gave it that content
+	heads  []dag.ID // all of them: a merge, or a conflict, has several
+	face   face     // what they showed under the plain name, once recalled
+	target *node    // which is another, if a new file has taken a deleted one's name
+	place  *spot    // if it has been moved since
 }
 
 // Restore brings a file, or all that a directory held, back to how it was, as a
 // new change, and returns how many things that changed. What was made since stays.
 // Files whose content nobody has are left, and reported as ErrIncomplete.
 func (f *Folder) Restore(ctx context.Context, path string, when Moment) (restored int, err error) {
+	var plan []restoration
 	var lost error
 	err = f.withSupply(ctx, true, func(m *mirror, s *supply) (err error) {
 		if !m.writable {
 			return space.ErrReadOnly
 		}
-		var plan []restoration
+		m.pruneTrash() // so that the index knows of what a user has removed from it
 		m.view(func(store *dag.Store) { plan, err = m.planRestore(store, path, when) })
-		lost = nil
-		plan = slices.DeleteFunc(plan, func(r restoration) bool {
-			held := m.supplied(s, r.event)
-			if !held {
+		planned := plan
+		plan, lost = plan[:0], nil
+		for _, r := range planned {
+			if !m.recall(s, &r) {
 				lost = fmt.Errorf("that version of %q: %w", m.shownPath(r.node), ErrIncomplete)
+			} else if r.place != nil || !r.current() {
+				plan = append(plan, r)
 			}
-			return !held
-		})
+		}
 		if err != nil || s.pending() {
 			return err
 		}
@@ -53,9 +58,37 @@ func (f *Folder) Restore(ctx context.Context, path string, when Moment) (restore
 		return m.failed
 	})
 	if err == nil {
-		err = f.awaitWriter(ctx)
+		err = f.await(ctx, func(m *mirror) (bool, error) {
+			i := slices.IndexFunc(plan, func(r restoration) bool { return errors.Is(m.waiting[r.target], ErrIncomplete) })
+			if !m.idle() || i < 0 {
+				return m.idle(), nil
+			}
+			return true, fmt.Errorf("%q: %w", m.shownPath(plan[i].target), ErrIncomplete)
+		})
 	}
 	return restored, errors.Join(err, lost)
+}
+
+// recall works out a restoration's face, and reports whether its content can be had.
+func (m *mirror) recall(s *supply, r *restoration) bool {
+	if r.version == nil || r.unchanged() {
+		return true
+	}
+	heads, held := []head{r.head}, true
+	if len(r.heads) > 1 {
+		heads = m.readHeads(r.node, r.heads)
+	}
+	for _, h := range heads {
+		held = m.supplied(s, event{head: h, version: h.parse(), node: r.node}) && held
+	}
+	if !held {
+		return false
+	}
+	faces, err := m.faces(r.node, heads)
+	if err == nil {
+		r.face, r.version = faces[0], &faces[0].version
+	}
+	return err == nil
 }
 
 func (m *mirror) supplied(s *supply, e event) bool {
@@ -75,23 +108,26 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 	if err != nil {
 		return nil, err
 	}
-	until := when.Time.UnixMicro()
+	later := func(e event) bool { return e.Time > when.Time.UnixMicro() }
 	if when.Version != "" {
 		past, err := m.model.pastThrough(store, below(nodes), when.Version)
 		if err != nil {
 			return nil, err
 		}
-		e := past[len(past)-1]
-		if e.node.dir == nil && slices.Contains(nodes, e.node) {
-			return planFile(nodes, stateAfter(slices.DeleteFunc(past, func(e event) bool { return e.deleted() })))
-		}
-		if until = e.Time; e.deleted() {
-			until--
+		named := past[len(past)-1]
+		switch {
+		case named.node.dir == nil && slices.Contains(nodes, named.node):
+			return planFile(nodes, stateNamed(past))
+		case named.deleted():
+			began := m.model.deletionBegan(store, named)
+			later = func(e event) bool {
+				return e.Time >= named.Time || e.deleted() && e.Device == named.Device && e.Time >= began
+			}
+		default:
+			later = func(e event) bool { return e.Time > named.Time }
 		}
 	}
-	stateOf := func(n *node) restoration {
-		return stateAfter(slices.DeleteFunc(m.model.past(store, n), func(e event) bool { return e.Time > until }))
-	}
+	stateOf := func(n *node) restoration { return stateAfter(slices.DeleteFunc(m.model.past(store, n), later)) }
 	if slices.ContainsFunc(nodes, func(n *node) bool { return n.dir != nil }) {
 		return m.planDirectory(store, nodes, stateOf), nil
 	}
@@ -102,6 +138,25 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 		}
 	}
 	return planFile(nodes, latest)
+}
+
+// deletionBegan is when the first part of a directory went. Removing a large one takes several scans.
+func (m *model) deletionBegan(store *dag.Store, deletion event) int64 {
+	var times []int64
+	for _, n := range below([]*node{deletion.node}) {
+		past := slices.DeleteFunc(m.past(store, n), func(e event) bool { return e.Time > deletion.Time })
+		if last := len(past) - 1; last >= 0 && past[last].deleted() && past[last].Device == deletion.Device {
+			times = append(times, past[last].Time)
+		}
+	}
+	slices.Sort(times)
+	began := deletion.Time
+	for _, t := range slices.Backward(times) {
+		if began-t <= oneDeletion.Microseconds() {
+			began = t
+		}
+	}
+	return began
 }
 
 // pastThrough finds the event with a version's name, and returns its node's past up to and with it.
@@ -116,37 +171,73 @@ func (m *model) pastThrough(store *dag.Store, nodes []*node, version string) ([]
 	return nil, fmt.Errorf("version %.64q of that path: %w", version, ErrNoHistory)
 }
 
+// stateAfter is a node as some events leave it. An edit outlives a deletion that did not see it.
 func stateAfter(past []event) (r restoration) {
-	for _, e := range past {
-		if e.to != nil {
-			r.place = e.to
-		} else {
-			r.event, r.target = e, e.node
+	replaced := map[dag.ID]bool{}
+	for _, e := range slices.Backward(past) {
+		for _, id := range e.over {
+			replaced[id] = true
+		}
+		switch {
+		case e.to != nil:
+			r.place = cmp.Or(r.place, e.to)
+		case !replaced[e.id]:
+			if r.heads = append(r.heads, e.id); r.node == nil || r.deleted() && !e.deleted() {
+				r.event, r.target = e, e.node
+			}
 		}
 	}
 	return r
 }
 
+// stateNamed is the content for which the last of a file's events stands: a save's own, or else what was there.
+func stateNamed(past []event) restoration {
+	if e := past[len(past)-1]; e.version != nil {
+		return restoration{event: e, heads: []dag.ID{e.id}, target: e.node}
+	}
+	for ; len(past) > 0; past = past[:len(past)-1] {
+		if r := stateAfter(past); r.version != nil {
+			return r
+		}
+	}
+	return restoration{}
+}
+
 // planFile restores a file's content. It stays where it is now.
-func planFile(nodes []*node, r restoration) ([]restoration, error) {
+func planFile(nodes []*node, r restoration) (plan []restoration, err error) {
 	if r.version == nil {
 		return nil, fmt.Errorf("the file was not there then: %w", ErrNoHistory)
 	}
 	if i := slices.IndexFunc(nodes, func(n *node) bool { return n.shown && n.dir == nil }); i >= 0 && !r.node.shown {
 		r.target = nodes[i]
 	}
-	if r.place = nil; r.current() {
-		return nil, nil
+	targets := []*node{r.target}
+	if r.target.shown && len(r.target.entries) == 1 { // Files that are folded into one would otherwise part.
+		targets = slices.DeleteFunc(r.target.entries[0].nodes(), (*node).deleted)
 	}
-	return []restoration{r}, nil
+	r.place = nil
+	for _, r.target = range targets {
+		if !r.current() {
+			plan = append(plan, r)
+		}
+	}
+	return plan, nil
 }
 
-// current reports whether the target's content is as it was.
+// unchanged reports whether the very same versions stand now.
+func (r restoration) unchanged() bool {
+	return r.target == r.node && len(r.heads) == len(r.node.heads) &&
+		!slices.ContainsFunc(r.node.heads, func(h head) bool { return !slices.Contains(r.heads, h.id) })
+}
+
+// current reports whether the target's content is as it was. Until it is recalled, that of several versions is not known.
 func (r restoration) current() bool {
-	if r.version == nil {
+	switch {
+	case r.version == nil:
 		return !r.target.deleted()
-	}
-	if len(r.target.heads) != 1 {
+	case r.unchanged():
+		return true
+	case len(r.target.heads) != 1 || len(r.heads) > 1 && r.face.heads == nil:
 		return false
 	}
 	now := r.target.heads[0].parse()
@@ -201,20 +292,26 @@ func (m *mirror) restore(g *gestures, r restoration) {
 		return
 	}
 	s := save{version: version{Form: r.version.Form, Content: r.version.Content, Date: time.Now().UnixNano(), Restored: true}, over: n.headIDs()}
-	if !n.shown {
+	if !n.shown && r.face.merged == nil {
 		// A deleted text goes on from that version, with no edit to work out.
 		if s.Date = r.version.Date; r.version.From != nil {
-			s.From = []dag.ID{r.id}
+			s.From = r.face.from
 		}
-	}
-	if s.Form != formText || !n.shown {
 		s.put(g, n)
 		return
 	}
-	data, _, err := m.derive(r.node, face{version: *r.version, from: []dag.ID{r.id}})
+	if s.Form != formText {
+		s.put(g, n)
+		return
+	}
+	data, _, err := m.derive(r.node, r.face)
 	if err != nil {
 		g.err = errors.Join(g.err, err)
 		return
 	}
-	m.saveText(g, s, m.basisOf(view{node: n, Heads: n.headIDs()}), data)
+	over := basis{n, r.face.from, r.face.merged}
+	if n.shown {
+		over = m.basisOf(view{node: n, Heads: n.headIDs()})
+	}
+	m.saveText(g, s, over, data)
 }

@@ -21,20 +21,23 @@ import (
 
 const (
 	sharedIgnore = ".copseignore"
-	// sharedIgnoreCopy starts the names of its conflict copies, whose rules hold too.
-	sharedIgnoreCopy = sharedIgnore + ".conflict-"
 	// LocalIgnore holds the rules of one device, and is not synced.
 	LocalIgnore = ".copseignore.local"
 )
 
 func isRuleFile(path string) bool {
-	return path == sharedIgnore || path == LocalIgnore || strings.HasPrefix(path, sharedIgnoreCopy)
+	return path == sharedIgnore || path == LocalIgnore || isRuleCopy(path)
+}
+
+// isRuleCopy reports whether a path is that of a conflict copy of the shared file. Its rules hold too.
+func isRuleCopy(path string) bool {
+	return strings.HasPrefix(path, sharedIgnore+".") && plainName(path) == sharedIgnore
 }
 
 // ruleFileNames lists the ignore files of a root that has these names. Later ones overrule earlier ones.
 func ruleFileNames(root []string) (names []string) {
 	for _, name := range root {
-		if strings.HasPrefix(name, sharedIgnoreCopy) && len(names) < maxBlended {
+		if isRuleCopy(name) && len(names) < maxBlended {
 			names = append(names, name)
 		}
 	}
@@ -43,10 +46,11 @@ func ruleFileNames(root []string) (names []string) {
 
 // ruleFiles is what the ignore files say at one moment.
 type ruleFiles struct {
-	rules   string
-	unended []string // the last of each file that has no last newline
-	open    bool     // a program is writing one
-	linked  bool     // one is a link, so no event tells when it changes
+	rules    string
+	unended  []string // the last of each file that has no last newline
+	open     bool     // a program is writing one
+	linked   bool     // one is a link, so no event tells when it changes
+	dangling error    // why a link that is synced cannot be followed
 }
 
 // readRuleFiles reads the named files, after the team's texts that have yet to reach the disk.
@@ -65,6 +69,8 @@ func readRuleFiles(root *disk.Dir, names []string, team [][]byte, synced func(st
 		case err == nil, stat.Kind == disk.File && errors.Is(err, fs.ErrNotExist):
 		case stat.Kind != disk.Link || errors.Is(err, fs.ErrPermission) || !synced(name, stat):
 			return files, fmt.Errorf("cannot read %s, so nothing is synced until it is mended or removed: %w", name, err)
+		default:
+			files.dangling = fmt.Errorf("the link cannot be followed, so no ignore rule ends meanwhile: %w", err)
 		}
 		texts = append(slices.DeleteFunc(texts, func(earlier []byte) bool { return bytes.Equal(earlier, text) }), text)
 	}

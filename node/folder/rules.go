@@ -14,8 +14,9 @@ import (
 // ruleState is what the scanner knows of the ignore files.
 type ruleState struct {
 	ruleHold
-	names  []string
-	linked bool
+	names    []string
+	linked   bool
+	dangling error
 }
 
 // followRules reads the ignore files again if they may have changed, and then has the scan cover the whole folder.
@@ -35,12 +36,12 @@ func (s *scan) followRules(paths map[string]struct{}) error {
 	}
 	files, err := readRuleFiles(s.root, s.rules.names, s.stamp.Team, func(name string, stat disk.Stat) bool {
 		e := s.index.root.children[name]
-		return e != nil && e.Stat == stat
+		return e != nil && stat.Renamed(e.Stat) || s.joining && len(s.index.root.shownAs(name)) > 0
 	})
 	if err != nil {
 		return err
 	}
-	s.rules.linked = files.linked
+	s.rules.linked, s.rules.dangling = files.linked, files.dangling
 	rules := s.rules.next(s.ignores.rules, files)
 	if rules == s.ignores.rules {
 		return nil
@@ -135,7 +136,7 @@ func (p *pass) checkExposure(dir *entry, to string) error {
 		stat, _ := d.Look(name)
 		was, next, isDir := slot{dir, name}.path(), path.Join(to, name), stat.Kind == disk.Directory
 		if p.ignores.has(was, isDir) && !p.ignores.has(next, isDir) {
-			err = fmt.Errorf("it is not moved here, since %q is ignored and %q would be sent; ignore that too, or move it away", was, next)
+			err = fmt.Errorf("it is not moved here, since %q is ignored and would then be sent; ignore it at its new path too, or move it away", was)
 			break
 		}
 	}

@@ -109,6 +109,9 @@ func (m *mirror) scan() error {
 		m.report.scanned(".", failed)
 		m.rescanAt = next
 	}
+	if m.rules.linked {
+		m.report.scanned(sharedIgnore, m.rules.dangling)
+	}
 	if _, due := m.due[sharedIgnore]; !due && !m.rules.until.IsZero() {
 		m.due[sharedIgnore] = m.rules.until
 	}
@@ -231,6 +234,15 @@ func (s *scan) list(dir *entry) error {
 		if _, there := slices.BinarySearch(names, name); !there {
 			s.miss(e)
 		}
+	}
+	if s.folds && len(s.seen) > 0 { // An event's name may have found a file that is now spelt otherwise.
+		s.files = slices.DeleteFunc(s.files, func(f *sighting) bool {
+			if f.dir != dir || f.followed {
+				return false
+			}
+			_, there := slices.BinarySearch(names, f.name)
+			return !there
+		})
 	}
 	stats, errs := make([]disk.Stat, len(names)), make([]error, len(names))
 	inParallel(len(names), statRun, func(start, end int) {

@@ -31,6 +31,9 @@ func (p *pass) stage(dir *entry, w *want) error {
 		j.data, j.date, err = p.derive(n, w.face)
 	} else {
 		err = w.Content.checkLists(p.Space)
+		if i := slices.IndexFunc(p.jobs[n], func(old *job) bool { return old.key == key && old.done }); i >= 0 {
+			j.lacked = p.jobs[n][i].lacked
+		}
 		// A file that was announced must stay where it is, or a crash would show it as placed.
 		j.heir = j.large() && len(n.heads) == 1 && !slices.ContainsFunc(p.arriving, func(old *job) bool { return old.node == n })
 	}

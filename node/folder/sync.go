@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/copse-p2p/copse/node/space"
 )
 
 // Sync scans now, publishes, fetches and writes. It returns nil only when the
@@ -34,7 +36,8 @@ func (f *Folder) Sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.Flush(ctx); err != nil {
+	// A writer that was demoted with changes in hand still gets the others', and then the refusal.
+	if err := s.Flush(ctx); err != nil && !errors.Is(err, space.ErrReadOnly) {
 		return err
 	}
 	if err := s.Pull(ctx); err != nil {

@@ -37,6 +37,7 @@ type job struct {
 	file    *os.File
 	written int64
 	stat    disk.Stat
+	lacked  []space.Digest // a chunk of a large file that nobody had, at this try or the last
 	err     error
 
 	// The mirror's.

@@ -64,6 +64,31 @@ func TestANewVersionGoesOnFromTheDownloadOfTheLast(t *testing.T) {
 	}
 }
 
+func TestARetryAsksForOneChunkBeforeItHashesWhatItHas(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	check(t, ben.Close())
+	data := make([]byte, 2*batchBytes)
+	_, _ = rand.Read(data)
+	ana.write("image", string(data))
+	ana.sync()
+	config, line := ben.config, &rationed{Space: ben.config.Space}
+	config.Space = line
+	check(t, line.Pull(ben.ctx))
+	line.ration.Store(2)
+	ben.Folder = must(Open(config))
+	check(t, ben.await(ben.ctx, func(m *mirror) (bool, error) {
+		for _, jobs := range m.jobs {
+			if j := jobs[0]; j.done && j.large() && j.written == 0 && line.ration.Load() == 0 {
+				return true, nil
+			}
+		}
+		return false, nil
+	}))
+	line.ration.Store(listChunks)
+	ben.sync()
+}
+
 func TestAnEmptyFileArrivesHoweverItsChunksAreListed(t *testing.T) {
 	t.Parallel()
 	ana, _ := pair(t)

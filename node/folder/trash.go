@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/copse-p2p/copse/internal/disk"
+	"github.com/copse-p2p/copse/node/space"
 )
 
 // trashStamp starts each name in the trash, which makes names sort by age.
@@ -52,11 +53,15 @@ func (m *mirror) pruneTrash() {
 		return // what cannot be pruned now is pruned later
 	}
 	var size int64
-	kept := map[string]bool{}
+	kept, awaited := map[string]bool{}, m.awaitedContent()
 	for _, name := range slices.Backward(names) {
 		stamp, _, _ := strings.Cut(name, "-")
 		since, err := time.Parse(trashStamp, stamp)
 		if err != nil {
+			continue
+		}
+		if e := m.index.trash.children[name]; e != nil && len(awaited) > 0 && awaited[e.Content.sum()] {
+			kept[name] = true // It is being restored, and this may be its only copy.
 			continue
 		}
 		stat, _ := m.trash.dir.Look(name)
@@ -69,4 +74,20 @@ func (m *mirror) pruneTrash() {
 			m.index.remove(e)
 		}
 	}
+}
+
+// awaitedContent holds the sums of the versions that the writer has yet to put on disk.
+func (m *mirror) awaitedContent() map[space.Digest]bool {
+	awaited := map[space.Digest]bool{}
+	for _, n := range m.model.nodes {
+		if !n.dirty && m.waiting[n] == nil {
+			continue
+		}
+		for _, h := range n.heads {
+			if v := h.parse(); v != nil {
+				awaited[v.Content.sum()] = true
+			}
+		}
+	}
+	return awaited
 }
