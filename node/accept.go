@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/copse-p2p/copse/node/client"
+	"github.com/copse-p2p/copse/node/space"
 	"github.com/copse-p2p/copse/protocol/wire"
 )
 
@@ -41,6 +42,11 @@ func (n *Node) Accept(ctx context.Context, text string) (*Network, error) {
 		defer func() { err = errors.Join(err, n.release(net)) }()
 		if err := n.acceptRecovery(ctx, net, ticket); err != nil {
 			return nil, fmt.Errorf("accept the recovered network: %w", err)
+		}
+
+		if ticket != nil && errors.Is(space.CheckNetwork(n.data, ticket.Space, net.client.Network()), ErrOtherNetwork) {
+			return nil, errors.New("this device has the ticket's folder in a network of which the ticket's is not the recovery; " +
+				"if it has missed one between them, `copse leave --force`, and join from a new --home")
 		}
 
 		tenants := net.tenants()

@@ -85,10 +85,8 @@ func checkDir(home, dir string, own []spaceRecord) (string, error) {
 	if o := readOwner(dir); o.Home != home && o.syncs(dir) {
 		return "", fmt.Errorf("%s is a shared folder of the home %s; give that as --home, or choose another directory", dir, o.Home)
 	}
-	if other := overlap(dir, own); within(dir, other) {
-		return "", fmt.Errorf("%s lies inside the shared folder %s, and folders cannot nest; choose a directory outside it", dir, other)
-	} else if other != "" {
-		return "", fmt.Errorf("%s holds the shared folder %s, and folders cannot nest; choose a directory beside it", dir, other)
+	if err := checkOverlap(dir, own); err != nil {
+		return "", err
 	}
 	_, err = inheritedIgnores(dir)
 	return dir, err
@@ -115,29 +113,51 @@ func inheritIgnores(dir string) error {
 	return store.WriteFile(filepath.Join(dir, folder.LocalIgnore), rules)
 }
 
-// overlap finds a folder above or below dir: one of own, even if it is not
-// mounted, or any that bears a marker.
-func overlap(dir string, own []spaceRecord) (other string) {
+// checkOverlap refuses a directory that holds a home, or has a folder above or below it: one
+// of own, even if it is not mounted, or any that bears a marker.
+func checkOverlap(dir string, own []spaceRecord) error {
+	nested := func(other string) error {
+		if within(dir, other) {
+			return fmt.Errorf("%s lies inside the shared folder %s, and folders cannot nest; choose a directory outside it", dir, other)
+		}
+		return fmt.Errorf("%s holds the shared folder %s, and folders cannot nest; choose a directory beside it", dir, other)
+	}
 	for _, r := range own {
 		if within(dir, r.Path) || within(r.Path, dir) {
-			return r.Path
+			return nested(r.Path)
 		}
 	}
 	if root, ok := folder.Find(filepath.Dir(dir)); ok {
-		return root
+		return nested(root)
 	}
-	// What cannot be read here is reported by the first scan.
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err != nil || !d.IsDir() || d.Name() != folder.StateDir {
-			return nil
+	return filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		switch {
+		case err != nil: // The first scan reports it.
+		case d.Name() == keyFile && exists(filepath.Join(filepath.Dir(path), recordFile)), d.Name() == replicaDir && isReplica(path):
+			return fmt.Errorf("%s holds the home %s, whose keys must not be shared; move that out, or choose another directory", dir, filepath.Dir(path))
+		case d.IsDir() && d.Name() == folder.StateDir:
+			if root, ok := folder.Find(filepath.Dir(path)); ok && root != dir {
+				return nested(root)
+			}
+			return fs.SkipDir
 		}
-		if root, ok := folder.Find(filepath.Dir(path)); ok && root != dir {
-			other = root
-			return fs.SkipAll
-		}
-		return fs.SkipDir
+		return nil
 	})
-	return other
+}
+
+func isReplica(dir string) bool {
+	_, record := os.Stat(replicaHome(dir).record())
+	_, signer := os.Stat(replicaHome(dir).signer())
+	return record == nil && signer == nil
+}
+
+// checkUnshared refuses to make keys in a directory that is being synced.
+func checkUnshared(dir string) error {
+	dir, err := realPath(dir)
+	if root, shared := folder.Find(dir); err == nil && shared {
+		return fmt.Errorf("it lies inside the shared folder %s, whose members would get its keys; choose a home outside it", root)
+	}
+	return err
 }
 
 // claim marks a directory as the folder of this home that r describes.

@@ -70,6 +70,7 @@ type networkRecord struct {
 	ID        NetworkID `json:"id"`
 	Token     string    `json:"token"`
 	Committee string    `json:"committee,omitzero"` // its directory in the home, if it is embedded
+	Founded   bool      `json:"founded,omitzero"`   // by this device
 }
 
 // A spaceRecord has the path of a folder, or the label of an application's space.
@@ -126,6 +127,9 @@ func openHome(dir string, key *wire.Signer) (*home, error) {
 
 func (h *home) load(key *wire.Signer) (err error) {
 	if !exists(h.path(keyFile)) && !exists(h.path(recordFile)) {
+		if err := h.checkPlace(); err != nil {
+			return err
+		}
 		h.signer, h.isNew = *cmp.Or(key, new(wire.GenerateSigner())), true
 		h.madeDir = !exists(h.dir)
 		h.record = record{Format: homeFormat, Device: h.signer.Key()}
@@ -150,6 +154,16 @@ func (h *home) load(key *wire.Signer) (err error) {
 		return fmt.Errorf("%s is damaged, or is another device's; restore the key, or join again from a new home", keyFile)
 	}
 	return nil
+}
+
+// checkPlace says why no home can be made in its directory, if there is a reason.
+func (h *home) checkPlace() error {
+	for _, name := range []string{dataDir, networksDir} {
+		if exists(h.path(name)) {
+			return fmt.Errorf("it has no %s, and a new home would take over its %q; choose a directory of its own", keyFile, name)
+		}
+	}
+	return checkUnshared(h.dir)
 }
 
 func readRecord(dir string) (r record, text []byte, err error) {

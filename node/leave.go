@@ -24,7 +24,8 @@ func (s *membership) leave(ctx context.Context, forget func() error) error {
 	})
 }
 
-// Forget is [Folder.Leave] without the authority: the device keeps its role.
+// Forget is [Folder.Leave] without the authority. The device keeps its role and can no longer
+// use it, so the last admin leaves a folder that can invite and revoke nobody.
 func (f *Folder) Forget(ctx context.Context) error {
 	return f.change(ctx, func(context.Context) error { return f.forget() })
 }
@@ -53,7 +54,7 @@ func (f *Folder) forget() error {
 // so, unless the device joins again. The last admin cannot leave; see [Space.Forget].
 func (s *Space) Leave(ctx context.Context) error { return s.leave(ctx, s.forget) }
 
-// Forget is [Space.Leave] without the authority: the device keeps its role.
+// Forget is [Space.Leave] without the authority, as [Folder.Forget] is.
 func (s *Space) Forget(ctx context.Context) error {
 	return s.change(ctx, func(context.Context) error { return s.forget() })
 }

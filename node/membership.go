@@ -87,7 +87,7 @@ func (s *membership) change(ctx context.Context, step func(context.Context) erro
 // openTenant starts a folder or a space in the network that the home records for it.
 func (n *Node) openTenant(id SpaceID) (err error) {
 	r := n.home.read().space(id)
-	switch net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == r.Network }); {
+	switch net := n.networkByID(r.Network); {
 	case net == nil:
 		return fmt.Errorf("%s is damaged: it lacks the network of %v", n.home.path(recordFile), r)
 	case r.Path == "":

@@ -23,6 +23,7 @@ type Network struct {
 	isNew        bool // clientDir was made for it just now
 	committee    *replica.Embedded
 	committeeDir string // in the home
+	founded      bool   // by this device. A token's word for that is only its maker's
 	floorLost    bool   // and not yet made good by Accept
 	challenges   challenges
 }
@@ -32,9 +33,10 @@ func (n *Node) openNetwork(r networkRecord, imports ...wire.Import) (*Network, e
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", n.home.path(recordFile), err)
 	}
-	net := &Network{node: n, clientDir: n.home.path(networksDir, token.Descriptor.Network.String()), committeeDir: r.Committee}
+	net := &Network{node: n, clientDir: n.home.path(networksDir, token.Descriptor.Network.String()), committeeDir: r.Committee, founded: r.Founded}
 	net.isNew = !exists(net.clientDir)
 	cfg := client.Config{Signer: n.home.signer, Token: token, Dir: net.clientDir, Host: n.host, Imports: imports}
+	var unfit error
 	if r.Committee != "" {
 		switch net.committee, err = replica.OpenEmbedded(n.home.path(r.Committee), n.log); {
 		case err == nil:
@@ -42,12 +44,13 @@ func (n *Node) openNetwork(r networkRecord, imports ...wire.Import) (*Network, e
 			cfg.Ingress = n.ingress
 		case token.Descriptor.Epoch > 0:
 			n.log.Warn("the committee that this device handed over from cannot serve its handoff", "err", err)
-		case !n.recovering || !errors.Is(err, ErrQuarantined):
-			return nil, err
+		case !n.recovering:
+			unfit = err
 		}
 	}
-	if net.client, err = client.Open(cfg); err != nil {
-		return nil, errors.Join(err, net.close())
+	// A network that has been replaced has no more use for its committee.
+	if net.client, err = client.Open(cfg); err != nil || unfit != nil && !net.client.Status().Replaced {
+		return nil, errors.Join(unfit, err, net.close())
 	}
 	return net, nil
 }
@@ -63,13 +66,18 @@ func (net *Network) close() (err error) {
 }
 
 // findNetwork returns the newest of the home's networks that matches, or nil.
-func (n *Node) findNetwork(matches func(wire.Token) bool) *Network {
+func (n *Node) findNetwork(matches func(*Network) bool) *Network {
 	for _, net := range slices.Backward(n.allNetworks()) {
-		if matches(net.client.Token()) {
+		if matches(net) {
 			return net
 		}
 	}
 	return nil
+}
+
+// networkByID returns nil if the home is not in that network.
+func (n *Node) networkByID(id NetworkID) *Network {
+	return n.findNetwork(func(net *Network) bool { return net.client.Network() == id })
 }
 
 // allNetworks lists the node's networks, oldest first.
@@ -81,7 +89,7 @@ func (n *Node) allNetworks() []*Network {
 
 // keep records a network in the home, with the addresses that it has now.
 func (n *Node) keep(net *Network) error {
-	now := networkRecord{ID: net.client.Network(), Token: wire.FormatText(net.client.Token()), Committee: net.committeeDir}
+	now := networkRecord{ID: net.client.Network(), Token: wire.FormatText(net.client.Token()), Committee: net.committeeDir, Founded: net.founded}
 	err := n.home.update(func(r *record) {
 		r.Networks = put(r.Networks, now, func(old networkRecord) bool { return old.ID == now.ID })
 	})
@@ -108,7 +116,7 @@ func (n *Node) release(net *Network) error {
 
 // networkOf returns the network of a token. The caller keeps or releases it.
 func (n *Node) networkOf(ctx context.Context, token wire.Token) (*Network, error) {
-	net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == token.Descriptor.Network })
+	net := n.networkByID(token.Descriptor.Network)
 	if net == nil {
 		return n.openNetwork(networkRecord{Token: wire.FormatText(token)})
 	}
@@ -157,7 +165,7 @@ func (n *Node) chooseNetwork(ctx context.Context, name string) (*Network, error)
 // embedded in this node. A recovered one has its token amended, and imports.
 func (n *Node) found(cards *Cards, amend func(wire.Token) wire.Token, imports ...wire.Import) (*Network, error) {
 	recovery := wire.GenerateSigner()
-	var r networkRecord
+	r := networkRecord{Founded: true}
 	var token wire.Token
 	var err error
 	if cards == nil {
@@ -230,7 +238,7 @@ func (n *Node) CreateNetwork(ctx context.Context, cards Cards) (*Network, error)
 	return change(ctx, n, func(context.Context) (*Network, error) {
 		voters := wire.Succession{Cards: cards}.Voters()
 		slices.SortFunc(voters[:], Key.Compare)
-		net := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Voters == voters })
+		net := n.findNetwork(func(net *Network) bool { return net.founded && net.client.Token().Descriptor.Voters == voters })
 		// Corrected cards need a new token, unless the replicas have shown that they serve the old one.
 		if net != nil && (net.Status().Height > 0 || slices.Equal(cardTexts(cards[:]), cardTexts(net.client.Token().Ingresses))) {
 			return net, nil
@@ -273,7 +281,7 @@ func (n *Node) Network(name string) (*Network, error) {
 }
 
 func (n *Node) founded() *Network {
-	net := n.findNetwork(func(t wire.Token) bool { return t.Governance.Admin == n.ID() })
+	net := n.findNetwork(func(net *Network) bool { return net.founded })
 	if net != nil && net.client.Status().Replaced {
 		return nil
 	}

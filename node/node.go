@@ -28,9 +28,9 @@ type Config struct {
 	// [Node.Close] takes the node's protocols off the host and leaves it open.
 	Host host.Host
 	// Accept is the token or ticket that [Node.Accept] is about to be given. It lets
-	// a home open although its record of that network is lost.
+	// a home open although its record of that network is lost, or its embedded committee cannot run.
 	Accept string
-	// Recover opens the node even if an embedded committee is quarantined, for [Node.Recover].
+	// Recover opens the node even if an embedded committee cannot run, for [Node.Recover].
 	Recover bool
 	// Log defaults to none.
 	Log *slog.Logger
@@ -112,7 +112,7 @@ func (n *Node) open(ctx context.Context, cfg Config) (err error) {
 	n.ingress = replica.NewIngress(n.host)
 	n.parts = append(n.parts, n.ingress)
 	n.ingress.Relay(n.relayHandover)
-	n.recovering = cfg.Recover
+	n.recovering = cfg.Recover || cfg.Accept != ""
 	for _, r := range n.home.read().Networks {
 		net, err := n.openNetwork(r)
 		if errors.Is(err, client.ErrFloorLost) && cfg.Accept != "" {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -103,6 +104,9 @@ func (r *Replica) save() error {
 func InitReplica(cfg ReplicaConfig) (card string, err error) {
 	r := &Replica{home: replicaHome(ReplicaDir(cfg.Home))}
 	defer func() { err = errors.Join(err, r.Close()) }()
+	if err := checkUnshared(r.Dir()); err != nil {
+		return "", fmt.Errorf("replica in %s: %w", r.Dir(), err)
+	}
 	if _, err := replica.Init(r.home.signer()); err != nil {
 		return "", err
 	}

@@ -129,7 +129,7 @@ func (net *Network) lineage() (line []*Network) {
 	for in := net; in != nil && !slices.Contains(line, in); {
 		line = append(line, in)
 		recovered := in.client.Token().Governance.Recovered
-		in = net.node.findNetwork(func(t wire.Token) bool { return recovered != nil && t.Descriptor.Network == recovered.Lost })
+		in = net.node.findNetwork(func(net *Network) bool { return recovered != nil && net.client.Network() == recovered.Lost })
 	}
 	return line
 }

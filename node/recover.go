@@ -28,10 +28,8 @@ func (net *Network) ReplaceCommittee(ctx context.Context, cards Cards) error {
 
 // relayHandover lets a member who was away learn the new committee from this device.
 func (n *Node) relayHandover(id NetworkID, ending wire.Epoch) (wire.Handover, bool) {
-	for _, net := range n.allNetworks() {
-		if net.client.Network() == id {
-			return net.client.Handover(ending)
-		}
+	if net := n.networkByID(id); net != nil {
+		return net.client.Handover(ending)
 	}
 	return wire.Handover{}, false
 }
@@ -49,7 +47,7 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *Cards) (*Netw
 		if err != nil {
 			return nil, fmt.Errorf("recover: %w", err)
 		}
-		lost := n.findNetwork(func(t wire.Token) bool { return t.Recovery.Key == key.Key() })
+		lost := n.findNetwork(func(net *Network) bool { return net.client.Token().Recovery.Key == key.Key() })
 		switch {
 		case lost == nil:
 			return nil, fmt.Errorf("%s is the recovery key of none of this device's networks", keyFile)
@@ -58,8 +56,9 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *Cards) (*Netw
 		}
 
 		tenants := lost.tenants()
-		begun := n.findNetwork(func(t wire.Token) bool {
-			return t.Governance.Admin == n.ID() && t.Governance.Recovered != nil && t.Governance.Recovered.Lost == lost.client.Network()
+		begun := n.findNetwork(func(net *Network) bool {
+			recovered := net.client.Token().Governance.Recovered
+			return net.founded && recovered != nil && recovered.Lost == lost.client.Network()
 		})
 		if begun != nil && len(tenants) == 0 { // A crash came after its spaces had moved.
 			return begun, n.supersede(ctx, lost, begun)
@@ -110,7 +109,7 @@ func (n *Node) supersede(ctx context.Context, lost, net *Network) error {
 // not if its home was restored from before a handover. All that was certified on the dead branch
 // is dropped, and the files are merged as [Node.Join] merges them.
 func (n *Node) abandonFork(token wire.Token) (_ *Network, err error) {
-	old := n.findNetwork(func(t wire.Token) bool { return t.Descriptor.Network == token.Descriptor.Network })
+	old := n.networkByID(token.Descriptor.Network)
 	if !old.client.Knows(wire.ID(token.Descriptor)) {
 		return nil, client.ErrForked
 	}
@@ -173,7 +172,7 @@ func (n *Node) replaceNetwork(old *Network, token wire.Token, dropFloor bool) (*
 	if err != nil {
 		return nil, err
 	}
-	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token)})
+	net, err := n.openNetwork(networkRecord{Token: wire.FormatText(token), Founded: old.founded})
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +187,7 @@ func (n *Node) replaceNetwork(old *Network, token wire.Token, dropFloor bool) (*
 func (n *Node) acceptRecovery(ctx context.Context, net *Network, ticket *Ticket) (err error) {
 	token := net.client.Token()
 	recovered := token.Governance.Recovered
-	lost := n.findNetwork(func(t wire.Token) bool { return recovered != nil && t.Descriptor.Network == recovered.Lost })
+	lost := n.findNetwork(func(net *Network) bool { return recovered != nil && net.client.Network() == recovered.Lost })
 	if lost == nil {
 		return nil
 	}

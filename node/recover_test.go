@@ -305,6 +305,36 @@ func TestAForgedOrASecondDeclarationIsRefused(t *testing.T) {
 	}
 }
 
+func TestATicketFromTwoRecoveriesOnIsNotTakenForAccepted(t *testing.T) {
+	ana := founder(t)
+	ben, cal := ana.admit(), ana.admit()
+	key := ana.lose()
+	for range 2 {
+		net, err := ben.Recover(ben.ctx, key, nil)
+		check(t, err)
+		key = net.Status().RecoveryKey
+	}
+	if _, err := cal.Accept(cal.ctx, ben.ticket().String()); err == nil || !strings.Contains(err.Error(), "a new --home") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestANetworkThatNamesADeviceItsFounderIsNotThatDevicesOwn(t *testing.T) {
+	ana, eve := newDevice(t), newDevice(t)
+	lure, err := eve.found(nil, func(t wire.Token) wire.Token {
+		t.Governance.Admin = ana.ID()
+		t.Descriptor.GenesisGovernance = wire.ID(t.Governance)
+		return t
+	})
+	check(t, err)
+	_, err = ana.Accept(ana.ctx, wire.FormatText(lure.client.Token()))
+	check(t, err)
+	own, err := ana.FoundNetwork(ana.ctx)
+	if check(t, err); own.client.Network() == lure.client.Network() {
+		t.Error("a new folder would go to the stranger's committee")
+	}
+}
+
 var refund17, errInterrupted = ClaimOf("refund 17"), errors.New("the bank hung up")
 
 // perform has a network's admin give itself a permit, and spend it on an effect with that outcome.

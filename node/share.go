@@ -40,6 +40,9 @@ func (n *Node) Share(ctx context.Context, dir string, opts ShareOptions) (*Folde
 			switch {
 			case !had.network.isNamed(opts.Network):
 				return nil, fmt.Errorf("%s is already shared in network %.12s; leave out --network", dir, had.network.client.Network())
+			case had.path == dir && had.gone():
+				return nil, fmt.Errorf("%s is a shared folder whose directory is missing or has been replaced; "+
+					"put it back, fetch it again with `copse invite` and `copse join`, or start afresh after `copse leave`", dir)
 			case had.path == dir:
 				return had, nil
 			}
@@ -143,7 +146,7 @@ func (n *Node) redeem(ctx context.Context, ticket Ticket, settings Settings) (_ 
 
 // tokenOf asks a ticket's addresses for its network's token, unless that network is embedded here.
 func (n *Node) tokenOf(ctx context.Context, ticket Ticket) (wire.Token, error) {
-	net := n.findNetwork(func(t wire.Token) bool { return wire.ID(t.Descriptor) == ticket.Anchor })
+	net := n.findNetwork(func(net *Network) bool { return wire.ID(net.client.Token().Descriptor) == ticket.Anchor })
 	if net != nil && net.committee != nil {
 		return net.client.Token(), nil
 	}

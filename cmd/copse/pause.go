@@ -49,13 +49,14 @@ func (c *cli) leaveCommand() *cobra.Command {
 disk only, so run ` + "`copse sync --copies 1`" + ` first.
 
 The last admin cannot leave, and nor can a device with no quorum. --force stops syncing
-all the same, and the others go on seeing this device as a member.`,
+all the same, and the others go on seeing this device as a member. It can then invite
+and revoke nobody, so first make another device an admin.`,
 		Example: `  copse sync ~/notes --copies 1 && copse leave ~/notes`,
 		Args:    cobra.MaximumNArgs(1),
 		RunE: c.inFolder(func(ctx context.Context, s session, in api.In) error {
 			f, err := api.Leave.Do(ctx, s.Client, api.LeaveRequest{In: in, Force: force})
 			if code := exitCode(err); code == exitRefused || code == exitNoAnswer {
-				return fmt.Errorf("%w. To stop syncing and keep the role, add --force", err)
+				return fmt.Errorf("%w. To stop syncing all the same, add --force; without its last admin, a folder can invite and revoke nobody", err)
 			} else if err != nil {
 				return err
 			}

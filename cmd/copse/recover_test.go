@@ -45,6 +45,26 @@ func TestAMemberRecoversALostNetwork(t *testing.T) {
 	}
 }
 
+func TestAFounderWhoseCommitteeIsDamagedAcceptsAMembersRecovery(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"a": "1"})
+	ana.stop()
+	journals, _ := filepath.Glob(filepath.Join(ana.Home, "committee-*", "*", "journal"))
+	for _, journal := range journals {
+		check(t, os.Remove(journal))
+	}
+	ana.fails(exitQuarantined, "quarantined", "run")
+	ben.must("network", "recover", "--key", ana.recoveryKey())
+	ben.write(files{"b": "2"})
+
+	ticket := ben.invite()
+	ana.must("network", "accept", ben.must("network", "token"))
+	ana.must("status") // The home opens, though a folder is still in the lost network.
+	ana.must("network", "accept", ticket)
+	ana.start()
+	ana.receives(files{"a": "1", "b": "2"})
+}
+
 func TestARestoredCommitteeHaltsWhenAMemberShowsANewerFloor(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t, files{"a": "1"})

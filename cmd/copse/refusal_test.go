@@ -90,6 +90,11 @@ func TestBadInputGetsAClearErrorAndChangesNothing(t *testing.T) {
 	check(t, before.Check(ben.base))
 
 	ana.fails(exitFailed, "inside the shared folder", "share", ana.path("sub"))
+	ana.fails(exitFailed, "does not exist", "invite", ana.path("photos"))
+	ana.fails(exitFailed, "does not exist", "pause", ana.path("photos"))
+	ben.fails(exitFailed, "holds the home", "share", ana.Home)
+	ben.fails(exitFailed, "would get its keys", "run", "--home", ana.path("home"))
+	ben.fails(exitFailed, "would get its keys", "replica", "init", "--home", ana.path("home"))
 	ana.fails(exitFailed, "already has the ticket's folder", "join", ticket, ben.dir)
 	ana.fails(exitFailed, "is not the id of one", "share", ben.dir, "--network", "nonsense")
 	ana.fails(exitFailed, "the daemon runs with other", "share", ben.dir, "--announce", "/ip4/127.0.0.1/tcp/1")
@@ -104,6 +109,45 @@ func TestBadInputGetsAClearErrorAndChangesNothing(t *testing.T) {
 	home := readTree(t, ben.Home)
 	ben.fails(exitFailed, "address already in use", "run", inUse)
 	check(t, home.Check(ben.Home))
+}
+
+func TestARefusedJoinLeavesWhatWasInItsHome(t *testing.T) {
+	t.Parallel()
+	ana, ben := newDevice(t, "ana"), newDevice(t, "ben")
+	ana.share()
+	ticket := ana.invite()
+	newDevice(t, "cleo").fetch(ticket)
+	check(t, os.MkdirAll(filepath.Join(ben.Home, "data", "precious"), 0o755))
+	before := readTree(t, ben.Home)
+	ben.fails(exitFailed, `would take over its "data"`, "join", ticket, ben.dir)
+	check(t, before.Check(ben.Home))
+}
+
+func TestSharingADirectoryThatWasMadeAgainGivesNoTicketToTheOldOne(t *testing.T) {
+	t.Parallel()
+	ana := newDevice(t, "ana")
+	ana.write(files{"old": "1"})
+	ana.share()
+	ana.stop()
+	ana.remove(".")
+	ana.write(files{"new": "2"})
+	ana.fails(exitFailed, "has been replaced", "share", ana.dir, "--no-run")
+	ana.must("leave", ana.dir, "--force")
+	ana.share()
+	ana.admit("ben").receives(files{"new": "2"})
+}
+
+func TestSharingAgainDoesNotWaitForAMemberWhoIsAway(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t, files{"a": "1"})
+	ana.must("pause", ana.dir)
+	ben.write(files{"photo": "\x00only ben has it"})
+	ben.sync()
+	ben.stop()
+	ana.must("resume", ana.dir)
+	if p := ana.try("share", ana.dir); p.ExitCode() != 0 || !strings.Contains(p.Stderr(), "Not up to date yet") {
+		t.Errorf("it exited with %d:\n%s", p.ExitCode(), p.Stderr())
+	}
 }
 
 func TestWrongUsageExitsWithTwo(t *testing.T) {

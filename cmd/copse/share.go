@@ -53,6 +53,9 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			}
 		}
 		advise := c.adviseOnSyncthing(in.Dir)
+		// A folder that was shared before may be waiting for a member who is away.
+		_, known := folder.Find(in.Dir)
+		giveUp := known && !a.fetches || a.fetches && (s.own == nil || a.noRun)
 		if err := a.add(ctx, s, in); err != nil {
 			// After a timeout the request may yet take effect, for this key.
 			if s.own != nil && (errors.Is(err, node.ErrRefused) || errors.Is(err, node.ErrWrongTicket)) {
@@ -62,7 +65,7 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 		}
 		advise()
 		if s.own == nil || a.noRun {
-			err := c.firstSync(ctx, s, in, a)
+			err := c.firstSync(ctx, s, in, giveUp)
 			if err == nil && s.own != nil {
 				c.note("Nothing syncs until you start `copse run`.")
 			}
@@ -72,7 +75,7 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			if a.fetches {
 				c.ready(s.own)
 			}
-			if err := c.firstSync(ctx, s, in, a); err != nil && ctx.Err() == nil {
+			if err := c.firstSync(ctx, s, in, giveUp); err != nil && ctx.Err() == nil {
 				c.note("copse: %s", explain(err)) // The home's other folders go on.
 			}
 			if !a.fetches && ctx.Err() == nil {
@@ -101,8 +104,8 @@ func (c *cli) adviseOnSyncthing(dir string) (advise func()) {
 }
 
 // firstSync does not fail for want of an answer: the folder has been added, and will catch up.
-func (c *cli) firstSync(ctx context.Context, s session, in api.In, a addition) error {
-	status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in}, a.fetches && (s.own == nil || a.noRun))
+func (c *cli) firstSync(ctx context.Context, s session, in api.In, giveUp bool) error {
+	status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in}, giveUp)
 	switch {
 	case err == nil:
 		c.note("%s", upToDate(status))

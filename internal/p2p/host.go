@@ -74,6 +74,8 @@ type Host struct {
 	puncher     *puncher // nil on loopback
 	whereabouts atomic.Pointer[whereabouts]
 	mapped      atomic.Pointer[[]ma.Multiaddr] // by NAT-PMP
+	announced   []ma.Multiaddr
+	routed      atomic.Pointer[[]ma.Multiaddr] // bare IP addresses
 	probing     sync.Map                       // of connections
 
 	life    context.Context
@@ -90,7 +92,7 @@ func NewHost(key ed25519.PrivateKey, cfg Config) (host.Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("host key: %w", err)
 	}
-	h := new(Host)
+	h := &Host{announced: cfg.Announce}
 	h.life, h.end = context.WithCancel(context.Background())
 	if err := h.assemble(identity, cfg); err != nil {
 		return nil, errors.Join(fmt.Errorf("start libp2p: %w", err), h.Close())
@@ -113,6 +115,7 @@ func (h *Host) start(addrs []ma.Multiaddr) error {
 		if h.puncher, err = newPuncher(h); err != nil {
 			return fmt.Errorf("start hole punching: %w", err)
 		}
+		h.findRouted()
 		h.spawn(func() { h.watch(moved) })
 	}
 	h.Network().Notify(&network.NotifyBundle{ConnectedF: func(_ network.Network, conn network.Conn) {

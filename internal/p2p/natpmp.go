@@ -2,7 +2,6 @@ package p2p
 
 import (
 	"errors"
-	"net"
 	"slices"
 	"strconv"
 	"time"
@@ -15,9 +14,6 @@ import (
 
 // libp2p maps ports by UPnP. Its NAT-PMP never finds the router on Linux, since it asks for
 // the route to 0.0.0.0, which go-netroute refuses. So the host speaks that itself.
-
-// anywhere stands for the Internet in a look at the routing table. Nothing is sent to it.
-var anywhere = net.IPv4(192, 0, 2, 1)
 
 // mapPorts keeps the listening ports forwarded, until Close. The router then lets them lapse.
 func (h *Host) mapPorts() {

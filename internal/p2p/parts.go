@@ -23,7 +23,6 @@ import (
 	quictransport "github.com/libp2p/go-libp2p/p2p/transport/quic"
 	"github.com/libp2p/go-libp2p/p2p/transport/quicreuse"
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
-	ma "github.com/multiformats/go-multiaddr"
 	"github.com/quic-go/quic-go"
 )
 
@@ -75,7 +74,7 @@ func (h *Host) assemble(key crypto.PrivKey, cfg Config) error {
 
 	options := &basichost.HostOpts{
 		EventBus: bus, ConnManager: conns, ObservedAddrsManager: observed, UserAgent: "copse",
-		AddrsFactory: func(own []ma.Multiaddr) []ma.Multiaddr { return h.addresses(cfg.Announce, own) },
+		AddrsFactory: h.addresses,
 	}
 	if cfg.PortMap {
 		options.NATManager = basichost.NewNATManager

@@ -23,15 +23,15 @@ func (w *whereabouts) gone(addr ma.Multiaddr) bool {
 	return len(addr) > 0 && ma.Contains(w.former, addr[:1])
 }
 
-func (h *Host) addresses(announced, own []ma.Multiaddr) []ma.Multiaddr {
+func (h *Host) addresses(own []ma.Multiaddr) []ma.Multiaddr {
 	if mapped := h.mapped.Load(); mapped != nil {
 		own = slices.Concat(own, *mapped)
 	}
 	w := h.whereabouts.Load()
 	if w == nil {
-		return slices.Concat(announced, own)
+		return slices.Concat(h.announced, own)
 	}
-	return slices.Concat(announced, slices.DeleteFunc(slices.Concat(own, w.listening), w.gone))
+	return slices.Concat(h.announced, slices.DeleteFunc(slices.Concat(own, w.listening), w.gone))
 }
 
 func machineAddresses() ([]ma.Multiaddr, error) {
@@ -76,6 +76,7 @@ func (h *Host) renumber(ips, former []ma.Multiaddr) {
 		}
 	}
 	h.whereabouts.Store(w)
+	h.findRouted()
 	for _, conn := range h.Network().Conns() {
 		if w.gone(conn.LocalMultiaddr()) {
 			h.spawn(func() { _ = conn.Close() })

@@ -8,6 +8,10 @@ package api
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
 	"time"
 
 	"github.com/copse-p2p/copse/node"
@@ -21,7 +25,19 @@ type In struct {
 	Dir string `json:"dir"`
 }
 
-func (in In) find(n *node.Node) (*node.Folder, error) { return n.Folder(in.Dir) }
+// find refuses a path that is not there, since it may be a slip for another folder than the one
+// around it. A folder whose root is missing can still be named.
+func (in In) find(n *node.Node) (*node.Folder, error) {
+	absent := func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	f, err := n.Folder(in.Dir)
+	if err == nil && absent(in.Dir) && !absent(f.Path()) {
+		return nil, fmt.Errorf("%s does not exist, so it is %w; name a folder that `copse status` lists", in.Dir, node.ErrNotShared)
+	}
+	return f, err
+}
 
 // Status describes the node.
 var Status = define("status", func(_ context.Context, n *node.Node, _ Nothing) (node.Status, error) {

@@ -32,7 +32,7 @@ func (a Among) find(n *node.Node) (people, error) {
 	if a.Space != "" {
 		return n.Space(a.Space)
 	}
-	return n.Folder(a.Dir)
+	return In{a.Dir}.find(n)
 }
 
 // InviteRequest asks for [Invite].
