@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,8 +22,8 @@ const (
 	stallAfter = 5 * time.Second
 )
 
-// syncWithProgress shows a sync as it goes. With giveUp, one that stalls ends as [node.ErrUnavailable].
-func (c *cli) syncWithProgress(ctx context.Context, s session, request api.SyncRequest, giveUp bool) (node.FolderStatus, error) {
+// syncWithProgress shows a sync as it goes. One that stalls in a way that giveUp accepts ends as [node.ErrUnavailable].
+func (c *cli) syncWithProgress(ctx context.Context, s session, request api.SyncRequest, giveUp func(node.FolderStatus) bool) (node.FolderStatus, error) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, stop := context.WithCancelCause(ctx)
@@ -40,7 +41,7 @@ func (c *cli) syncWithProgress(ctx context.Context, s session, request api.SyncR
 			if err != nil {
 				continue // The sync itself will say what is wrong.
 			}
-			if cause := p.stalled(f, time.Now()); cause != "" && giveUp {
+			if cause := p.stalled(f, time.Now()); cause != "" && giveUp != nil && giveUp(f) {
 				stop(fmt.Errorf("%w: %s", node.ErrUnavailable, cause))
 			} else if cause != "" {
 				p.clear()
@@ -54,6 +55,11 @@ func (c *cli) syncWithProgress(ctx context.Context, s session, request api.SyncR
 		err = cause
 	}
 	return status, err
+}
+
+// waitsForOthers is false for a folder that has only problems of its own, and may still be scanning.
+func waitsForOthers(f node.FolderStatus) bool {
+	return f.Cause != "" || slices.ContainsFunc(f.Problems, func(p node.Problem) bool { return p.Cause == node.ErrIncomplete.Error() })
 }
 
 // A progress follows a transfer: with a bar on a terminal, and elsewhere with a

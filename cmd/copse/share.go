@@ -53,9 +53,12 @@ func (c *cli) runAddition(ctx context.Context, a addition, dir string) error {
 			}
 		}
 		advise := c.adviseOnSyncthing(in.Dir)
-		// A folder that was shared before may be waiting for a member who is away.
-		_, known := folder.Find(in.Dir)
-		giveUp := known && !a.fetches || a.fetches && (s.own == nil || a.noRun)
+		var giveUp func(node.FolderStatus) bool
+		if _, sharedBefore := folder.Find(in.Dir); sharedBefore && !a.fetches {
+			giveUp = waitsForOthers
+		} else if a.fetches && (s.own == nil || a.noRun) {
+			giveUp = func(node.FolderStatus) bool { return true }
+		}
 		if err := a.add(ctx, s, in); err != nil {
 			// After a timeout the request may yet take effect, for this key.
 			if s.own != nil && (errors.Is(err, node.ErrRefused) || errors.Is(err, node.ErrWrongTicket)) {
@@ -104,7 +107,7 @@ func (c *cli) adviseOnSyncthing(dir string) (advise func()) {
 }
 
 // firstSync does not fail for want of an answer: the folder has been added, and will catch up.
-func (c *cli) firstSync(ctx context.Context, s session, in api.In, giveUp bool) error {
+func (c *cli) firstSync(ctx context.Context, s session, in api.In, giveUp func(node.FolderStatus) bool) error {
 	status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in}, giveUp)
 	switch {
 	case err == nil:

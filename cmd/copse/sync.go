@@ -26,7 +26,7 @@ quorum or no reachable device has the data. It needs no daemon.`,
   copse sync --copies 1 && poweroff`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: c.inFolder(func(ctx context.Context, s session, in api.In) error {
-			status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in, Copies: int(copies), Timeout: time.Duration(timeout)}, false)
+			status, err := c.syncWithProgress(ctx, s, api.SyncRequest{In: in, Copies: int(copies), Timeout: time.Duration(timeout)}, nil)
 			if err != nil {
 				return err
 			}

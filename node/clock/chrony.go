@@ -94,7 +94,11 @@ func (c *Chrony) poll(address string) {
 func (c *Chrony) take(r report) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if r.err == nil && c.last.err == nil && r.measured.Equal(c.last.measured) {
+	if r.err != nil {
+		c.last.err = r.err
+		return
+	}
+	if r.measured.Equal(c.last.measured) {
 		r.system = c.last.system + r.boot - c.last.boot
 	}
 	c.last = r

@@ -75,7 +75,7 @@ type ruleHold struct {
 	until time.Time // zero unless a rule is being held
 }
 
-// next gives the rules that follow those in force. One that ignores more counts at once.
+// next gives the rules that follow those in force. A new one counts at once, unless it is a "!".
 func (h *ruleHold) next(inForce string, files ruleFiles) string {
 	now := time.Now()
 	if files.open || files.rules != h.read {

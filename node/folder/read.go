@@ -129,6 +129,8 @@ func (f *sighting) unsettled(file *os.File) time.Duration {
 	}
 	if f.stat.Size == 0 && f.entry != nil && f.entry.Content.Size > 0 {
 		quiet = max(quiet, quietEmptied)
+	} else if f.stat.Size == 0 && f.entry == nil {
+		quiet = quietUnknown // The kernel tells of a new file before its maker has it open.
 	}
 	if quiet == 0 {
 		return 0

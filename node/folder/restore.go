@@ -39,7 +39,7 @@ func (f *Folder) Restore(ctx context.Context, path string, when Moment) (restore
 		if !m.writable {
 			return space.ErrReadOnly
 		}
-		m.pruneTrash() // so that the index knows of what a user has removed from it
+		m.reindexTrash()
 		m.view(func(store *dag.Store) { plan, err = m.planRestore(store, path, when) })
 		planned := plan
 		plan, lost = plan[:0], nil
@@ -74,21 +74,16 @@ func (m *mirror) recall(s *supply, r *restoration) bool {
 	if r.version == nil || r.unchanged() {
 		return true
 	}
-	heads, held := []head{r.head}, true
+	heads := []head{r.head}
 	if len(r.heads) > 1 {
 		heads = m.readHeads(r.node, r.heads)
 	}
-	for _, h := range heads {
-		held = m.supplied(s, event{head: h, version: h.parse(), node: r.node}) && held
-	}
-	if !held {
+	faces, err := m.faces(r.node, heads)
+	if s.need(err); err != nil {
 		return false
 	}
-	faces, err := m.faces(r.node, heads)
-	if err == nil {
-		r.face, r.version = faces[0], &faces[0].version
-	}
-	return err == nil
+	r.face, r.version = faces[0], &faces[0].version
+	return r.face.merged != nil || m.supplied(s, event{head: head{id: r.face.from[0]}, version: r.version, node: r.node})
 }
 
 func (m *mirror) supplied(s *supply, e event) bool {
@@ -119,10 +114,8 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 		case named.node.dir == nil && slices.Contains(nodes, named.node):
 			return planFile(nodes, stateNamed(past))
 		case named.deleted():
-			began := m.model.deletionBegan(store, named)
-			later = func(e event) bool {
-				return e.Time >= named.Time || e.deleted() && e.Device == named.Device && e.Time >= began
-			}
+			parts := m.model.partsOf(store, named)
+			later = func(e event) bool { return e.Time >= named.Time || parts[e.id] }
 		default:
 			later = func(e event) bool { return e.Time > named.Time }
 		}
@@ -140,23 +133,30 @@ func (m *mirror) planRestore(store *dag.Store, path string, when Moment) ([]rest
 	return planFile(nodes, latest)
 }
 
-// deletionBegan is when the first part of a directory went. Removing a large one takes several scans.
-func (m *model) deletionBegan(store *dag.Store, deletion event) int64 {
-	var times []int64
+// partsOf finds the deletions that led up to a directory's, since a large one goes in several scans.
+// That of a file whose name another has taken since is not among them.
+func (m *model) partsOf(store *dag.Store, deletion event) map[dag.ID]bool {
+	var lasts []event
 	for _, n := range below([]*node{deletion.node}) {
-		past := slices.DeleteFunc(m.past(store, n), func(e event) bool { return e.Time > deletion.Time })
-		if last := len(past) - 1; last >= 0 && past[last].deleted() && past[last].Device == deletion.Device {
-			times = append(times, past[last].Time)
+		if past := slices.DeleteFunc(m.past(store, n), func(e event) bool { return e.Time > deletion.Time }); len(past) > 0 {
+			lasts = append(lasts, past[len(past)-1])
 		}
 	}
-	slices.Sort(times)
-	began := deletion.Time
-	for _, t := range slices.Backward(times) {
-		if began-t <= oneDeletion.Microseconds() {
-			began = t
+	slices.SortFunc(lasts, func(a, b event) int { return cmp.Compare(b.Time, a.Time) })
+	taken := map[formerName]bool{}
+	for _, e := range lasts {
+		if !e.deleted() {
+			taken[formerName{e.node.parent, e.node.name}] = true
 		}
 	}
-	return began
+	parts, began := map[dag.ID]bool{}, deletion.Time
+	for _, e := range lasts {
+		name := formerName{e.node.parent, e.node.name}
+		if e.deleted() && e.Device == deletion.Device && began-e.Time <= oneDeletion.Microseconds() && !taken[name] {
+			parts[e.id], began, taken[name] = true, e.Time, true
+		}
+	}
+	return parts
 }
 
 // pastThrough finds the event with a version's name, and returns its node's past up to and with it.

@@ -39,6 +39,23 @@ func TestADirectoryThatWentInPartsComesBackWhole(t *testing.T) {
 	}
 }
 
+func TestADirectoryComesBackWithoutWhatWasReplacedInIt(t *testing.T) {
+	t.Parallel()
+	ana, _ := pair(t)
+	check(t, os.Mkdir(filepath.Join(ana.dir, "dir"), 0o755))
+	for _, removed := range []string{"dir/f", "dir"} {
+		ana.write("dir/f", "until "+removed+" goes")
+		ana.sync()
+		check(t, os.RemoveAll(filepath.Join(ana.dir, removed)))
+		ana.sync()
+	}
+	log := must(ana.Log(ana.ctx, "dir", true))
+	must(ana.Restore(ana.ctx, "dir", Moment{Version: log[slices.IndexFunc(log, func(e Event) bool { return e.Path == "dir" })].Version}))
+	if ana.receives("dir/f", "until dir goes"); len(ana.names()) != 2 {
+		t.Errorf("the folder has %q", ana.names())
+	}
+}
+
 func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
 	t.Parallel()
 	ana, ben := pair(t)

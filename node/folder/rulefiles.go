@@ -56,7 +56,7 @@ type ruleFiles struct {
 // readRuleFiles reads the named files, after the team's texts that have yet to reach the disk.
 // If one cannot be read the folder must stop, since it might otherwise send what is private.
 // The exception is a link that is synced and leads nowhere: no peer may stop the folder.
-func readRuleFiles(root *disk.Dir, names []string, team [][]byte, synced func(string, disk.Stat) bool) (ruleFiles, error) {
+func readRuleFiles(root *disk.Dir, names []string, team [][]byte, synced func(name string) bool) (ruleFiles, error) {
 	var files ruleFiles
 	texts := append([][]byte{[]byte(defaultPatterns)}, team...)
 	for _, name := range names {
@@ -67,7 +67,7 @@ func readRuleFiles(root *disk.Dir, names []string, team [][]byte, synced func(st
 		}
 		switch files.linked = files.linked || stat.Kind == disk.Link; {
 		case err == nil, stat.Kind == disk.File && errors.Is(err, fs.ErrNotExist):
-		case stat.Kind != disk.Link || errors.Is(err, fs.ErrPermission) || !synced(name, stat):
+		case stat.Kind != disk.Link || errors.Is(err, fs.ErrPermission) || !synced(name):
 			return files, fmt.Errorf("cannot read %s, so nothing is synced until it is mended or removed: %w", name, err)
 		default:
 			files.dangling = fmt.Errorf("the link cannot be followed, so no ignore rule ends meanwhile: %w", err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -34,10 +35,7 @@ func (s *scan) followRules(paths map[string]struct{}) error {
 	} else if !s.rules.linked {
 		return nil
 	}
-	files, err := readRuleFiles(s.root, s.rules.names, s.stamp.Team, func(name string, stat disk.Stat) bool {
-		e := s.index.root.children[name]
-		return e != nil && stat.Renamed(e.Stat) || s.joining && len(s.index.root.shownAs(name)) > 0
-	})
+	files, err := readRuleFiles(s.root, s.rules.names, s.stamp.Team, s.syncedLink)
 	if err != nil {
 		return err
 	}
@@ -58,6 +56,19 @@ func (s *scan) followRules(paths map[string]struct{}) error {
 		s.model.soil(n)
 	}
 	return nil
+}
+
+// syncedLink reports whether a link in the root is one that the ops have.
+func (s *scan) syncedLink(name string) bool {
+	target, err := s.root.Readlink(name)
+	link := sighting{stat: disk.Stat{Kind: disk.Link}}
+	link.content, _ = cut([]byte(filepath.ToSlash(target)))
+	if e := s.index.root.children[name]; e != nil && e.Form == formLink && e.Content.equal(link.content) {
+		return true
+	}
+	return err == nil && slices.ContainsFunc(s.index.root.shownAs(plainName(name)), func(n *node) bool {
+		return slices.ContainsFunc(n.heads, func(h head) bool { return link.like(h.parse()) })
+	})
 }
 
 // mayBeOld reports whether a name can hold what the others have long since changed or deleted:

@@ -53,7 +53,7 @@ func (m *mirror) pruneTrash() {
 		return // what cannot be pruned now is pruned later
 	}
 	var size int64
-	kept, awaited := map[string]bool{}, m.awaitedContent()
+	awaited := m.awaitedContent()
 	for _, name := range slices.Backward(names) {
 		stamp, _, _ := strings.Cut(name, "-")
 		since, err := time.Parse(trashStamp, stamp)
@@ -61,16 +61,21 @@ func (m *mirror) pruneTrash() {
 			continue
 		}
 		if e := m.index.trash.children[name]; e != nil && len(awaited) > 0 && awaited[e.Content.sum()] {
-			kept[name] = true // It is being restored, and this may be its only copy.
-			continue
+			continue // It is being restored, and this may be its only copy.
 		}
 		stat, _ := m.trash.dir.Look(name)
 		if size+stat.Size <= m.Keep.Size && time.Since(since) <= m.Keep.Age || m.trash.dir.Remove(name) != nil {
-			kept[name], size = true, size+stat.Size
+			size += stat.Size
 		}
 	}
+	m.reindexTrash()
+}
+
+// reindexTrash forgets the files that have left the trash, which a user may empty too.
+func (m *mirror) reindexTrash() {
+	names, err := m.trash.dir.Names()
 	for name, e := range m.index.trash.children {
-		if !kept[name] {
+		if _, there := slices.BinarySearch(names, name); !there && err == nil {
 			m.index.remove(e)
 		}
 	}

@@ -82,7 +82,7 @@ func (f *Folder) Tree(w Window) (Tree, error) {
 		t.Offset = t.Found - w.Count/2
 	}
 	t.Offset = max(min(t.Offset, t.Total-w.Count), 0)
-	files, err := readRuleFiles(root, ruleFileNames(o.rootFiles), nil, func(string, disk.Stat) bool { return true })
+	files, err := readRuleFiles(root, ruleFileNames(o.rootFiles), nil, func(string) bool { return true })
 	if err != nil {
 		return Tree{}, err
 	}
