@@ -29,20 +29,27 @@ func (r *rationed) Fetch(ctx context.Context, wants []space.Digest, got func(spa
 	return append(missing, wants[n:]...), err
 }
 
-func TestANewVersionGoesOnFromTheDownloadOfTheLast(t *testing.T) {
+// halfFetched has ana save a large file, of which ben can fetch only so many blocks.
+func halfFetched(t *testing.T, blocks int64) (ana, ben *device, line *rationed, data []byte) {
 	t.Parallel()
-	ana, ben := pair(t)
+	ana, ben = pair(t)
 	check(t, ben.Close())
-	data := make([]byte, 12<<20)
+	data = make([]byte, 3*batchBytes)
 	_, _ = rand.Read(data)
 	ana.write("image", string(data))
 	ana.sync()
 
-	config, line := ben.config, &rationed{Space: ben.config.Space}
+	config := ben.config
+	line = &rationed{Space: config.Space}
 	config.Space = line
 	check(t, line.Pull(ben.ctx))
-	line.ration.Store(20)
+	line.ration.Store(blocks)
 	ben.Folder = must(Open(config))
+	return ana, ben, line, data
+}
+
+func TestANewVersionGoesOnFromTheDownloadOfTheLast(t *testing.T) {
+	ana, ben, line, data := halfFetched(t, 20)
 	check(t, ben.await(ben.ctx, func(m *mirror) (bool, error) {
 		_, stuck := m.report.incomplete()
 		return stuck && line.ration.Load() == 0, nil
@@ -65,18 +72,7 @@ func TestANewVersionGoesOnFromTheDownloadOfTheLast(t *testing.T) {
 }
 
 func TestARetryAsksForOneChunkBeforeItHashesWhatItHas(t *testing.T) {
-	t.Parallel()
-	ana, ben := pair(t)
-	check(t, ben.Close())
-	data := make([]byte, 2*batchBytes)
-	_, _ = rand.Read(data)
-	ana.write("image", string(data))
-	ana.sync()
-	config, line := ben.config, &rationed{Space: ben.config.Space}
-	config.Space = line
-	check(t, line.Pull(ben.ctx))
-	line.ration.Store(2)
-	ben.Folder = must(Open(config))
+	_, ben, line, _ := halfFetched(t, 2)
 	check(t, ben.await(ben.ctx, func(m *mirror) (bool, error) {
 		for _, jobs := range m.jobs {
 			if j := jobs[0]; j.done && j.large() && j.written == 0 && line.ration.Load() == 0 {
