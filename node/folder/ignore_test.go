@@ -282,3 +282,18 @@ func TestADirectoryThatIsMadeAgainKeepsWhatWasIgnoredInIt(t *testing.T) {
 		t.Errorf("ben has %q", ben.names())
 	}
 }
+
+func TestAJoinersOwnLinkToNowhereStopsTheFolder(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	check(t, ben.Close())
+	ana.write(sharedIgnore, "theirs\n")
+	ana.sync()
+	ben.write("mine", "private")
+	check(t, errors.Join(os.Symlink("../rules", filepath.Join(ben.dir, sharedIgnore)), ben.config.Space.Pull(ben.ctx)))
+	check(t, Claim(ben.dir, ben.config.Space.Origin()))
+	ben.Folder = must(Open(ben.config))
+	if err := ben.Sync(ben.ctx); err == nil || !strings.Contains(err.Error(), "cannot read "+sharedIgnore) {
+		t.Errorf("the sync gave %v", err)
+	}
+}

@@ -1,6 +1,7 @@
 package folder
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -80,4 +81,24 @@ func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
 		}
 	})
 	ben.receives("photo", "\x00first")
+}
+
+func TestARestoreGoesByWhatTheTrashHoldsNow(t *testing.T) {
+	t.Parallel()
+	ana, ben := pair(t)
+	for _, photo := range []string{"\x00first", "\x00second", "\x00third"} {
+		ana.write("photo", photo)
+		ana.sync()
+		ben.sync()
+	}
+	log := must(ben.Log(ben.ctx, "photo", false))
+	check(t, os.Remove(must(filepath.Glob(filepath.Join(ben.dir, trashPath, "*")))[0]))
+	if n, err := ben.Restore(ben.ctx, "photo", Moment{Version: log[2].Version}); n != 0 || !errors.Is(err, ErrIncomplete) {
+		t.Errorf("%d files were restored from nothing, with %v", n, err)
+	}
+	ben.inside(func(m *mirror) { m.Keep.Age = 1 }) // It is overdue, and still there.
+	if must(ben.Restore(ben.ctx, "photo", Moment{Version: log[1].Version})) != 1 {
+		t.Error("nothing was restored")
+	}
+	ben.receives("photo", "\x00second")
 }

@@ -137,6 +137,21 @@ func TestOneSuccessorsWordDoesNotEndTheOldCommitteesCalls(t *testing.T) {
 	}
 }
 
+func TestACandidateWhoseClockReadingIsUnsignedIsRefused(t *testing.T) {
+	m := newTeam(t)
+	next, cards := m.candidates(m.founder.Token())
+	next[0].stop()
+	next[0].cfg.Host.SetStreamHandler(wire.RequestProtocol, func(stream network.Stream) {
+		defer stream.Close()
+		_, _ = p2p.ReadFrame(stream, wire.MaxRecordBytes)
+		unsigned := wire.Envelope{Payload: wire.MustEncode(wire.ClockReading{}), Signatures: []wire.Pair{}}
+		_ = p2p.WriteFrame(stream, wire.MustEncode(wire.TimeAnswer{Readings: []wire.Envelope{unsigned}}))
+	})
+	if err := m.founder.CheckCandidates(t.Context(), cards); !errors.Is(err, client.ErrRefused) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestWithoutAReadyQuorumTheOldCommitteeStaysHalted(t *testing.T) {
 	m, ctx := newTeam(t), t.Context()
 	d := m.join(m.invite())
