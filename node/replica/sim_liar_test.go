@@ -146,13 +146,13 @@ func (l *liar) send(h *simHost, to int, r wire.Record) {
 	l.overhear(r)
 	switch m := r.(type) {
 	case wire.Proposal:
-		if l.has[silent] {
+		// The checker must know even one that is kept back, since it may be replayed.
+		if l.nodes[wire.ID(m.Block.Node)] = m.Block.Node; l.has[silent] {
 			return
 		}
 		if l.has[forks] && l.chance(0.7) {
 			r = l.fork(m.Block)
 		}
-		l.nodes[wire.ID(m.Block.Node)] = m.Block.Node
 	case wire.QC:
 		if phase := must(wire.Decode[wire.Vote](*m.Vote)).Phase; l.has[withholds] && l.chance([...]float64{0.1, 0.3, 0.8}[phase]) {
 			return
