@@ -57,7 +57,8 @@ func TestADirectoryComesBackWithoutWhatWasReplacedInIt(t *testing.T) {
 	}
 }
 
-func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
+// withTwoInTheTrash gives a device that has received three versions of a photo.
+func withTwoInTheTrash(t *testing.T) *device {
 	t.Parallel()
 	ana, ben := pair(t)
 	for _, photo := range []string{"\x00first", "\x00second", "\x00third"} {
@@ -65,6 +66,11 @@ func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
 		ana.sync()
 		ben.sync()
 	}
+	return ben
+}
+
+func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
+	ben := withTwoInTheTrash(t)
 	ben.inside(func(m *mirror) {
 		var plan []restoration
 		var err error
@@ -84,13 +90,7 @@ func TestTheTrashKeepsWhatIsBeingRestored(t *testing.T) {
 }
 
 func TestARestoreGoesByWhatTheTrashHoldsNow(t *testing.T) {
-	t.Parallel()
-	ana, ben := pair(t)
-	for _, photo := range []string{"\x00first", "\x00second", "\x00third"} {
-		ana.write("photo", photo)
-		ana.sync()
-		ben.sync()
-	}
+	ben := withTwoInTheTrash(t)
 	log := must(ben.Log(ben.ctx, "photo", false))
 	check(t, os.Remove(must(filepath.Glob(filepath.Join(ben.dir, trashPath, "*")))[0]))
 	if n, err := ben.Restore(ben.ctx, "photo", Moment{Version: log[2].Version}); n != 0 || !errors.Is(err, ErrIncomplete) {
