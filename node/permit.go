@@ -126,10 +126,8 @@ func (net *Network) ReleaseClaim(claim Claim) (err error) {
 
 // lineage lists the network, and then each lost one of the home's that the one before recovers.
 func (net *Network) lineage() (line []*Network) {
-	for in := net; in != nil && !slices.Contains(line, in); {
+	for in := net; in != nil && !slices.Contains(line, in); in = in.lost() {
 		line = append(line, in)
-		recovered := in.client.Token().Governance.Recovered
-		in = net.node.findNetwork(func(net *Network) bool { return recovered != nil && net.client.Network() == recovered.Lost })
 	}
 	return line
 }

@@ -56,10 +56,7 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *Cards) (*Netw
 		}
 
 		tenants := lost.tenants()
-		begun := n.findNetwork(func(net *Network) bool {
-			recovered := net.client.Token().Governance.Recovered
-			return net.founded && recovered != nil && recovered.Lost == lost.client.Network()
-		})
+		begun := n.findNetwork(func(net *Network) bool { return net.founded && net.lost() == lost })
 		if begun != nil && len(tenants) == 0 { // A crash came after its spaces had moved.
 			return begun, n.supersede(ctx, lost, begun)
 		}
@@ -96,6 +93,14 @@ func (n *Node) Recover(ctx context.Context, keyFile string, cards *Cards) (*Netw
 		}
 		return net, n.supersede(ctx, lost, net)
 	})
+}
+
+// lost returns the network that this one recovers, or nil if the home has no such.
+func (net *Network) lost() *Network {
+	if recovered := net.client.Token().Governance.Recovered; recovered != nil {
+		return net.node.networkByID(recovered.Lost)
+	}
+	return nil
 }
 
 func (n *Node) supersede(ctx context.Context, lost, net *Network) error {
@@ -186,8 +191,7 @@ func (n *Node) replaceNetwork(old *Network, token wire.Token, dropFloor bool) (*
 // With a ticket it also moves the ticket's folder, whose files are merged as [Node.Join] merges them.
 func (n *Node) acceptRecovery(ctx context.Context, net *Network, ticket *Ticket) (err error) {
 	token := net.client.Token()
-	recovered := token.Governance.Recovered
-	lost := n.findNetwork(func(net *Network) bool { return recovered != nil && net.client.Network() == recovered.Lost })
+	lost := net.lost()
 	if lost == nil {
 		return nil
 	}

@@ -245,14 +245,20 @@ func TestAPeersLinkToNowhereStopsNothing(t *testing.T) {
 	ana.sync()
 }
 
-func TestAnothersMoveSendsNothingThatIsIgnoredHere(t *testing.T) {
+// withPrivateFile gives ben a file that he ignores by its path, in a directory that both have.
+func withPrivateFile(t *testing.T, path string) (ana, ben *device) {
 	t.Parallel()
-	ana, ben := pair(t)
-	ben.write(LocalIgnore, "/project/notes/private\n")
-	check(t, os.MkdirAll(filepath.Join(ben.dir, "project/notes"), 0o755))
-	ben.write("project/notes/private", "mine")
+	ana, ben = pair(t)
+	ben.write(LocalIgnore, "/"+path+"\n")
+	check(t, os.MkdirAll(filepath.Join(ben.dir, filepath.Dir(path)), 0o755))
+	ben.write(path, "mine")
 	ben.sync()
 	ana.sync()
+	return ana, ben
+}
+
+func TestAnothersMoveSendsNothingThatIsIgnoredHere(t *testing.T) {
+	ana, ben := withPrivateFile(t, "project/notes/private")
 	check(t, os.Rename(filepath.Join(ana.dir, "project"), filepath.Join(ana.dir, "renamed")))
 	ana.sync()
 	if err := ben.Sync(ben.ctx); err == nil || !strings.Contains(err.Error(), `"project/notes/private" is ignored`) {
@@ -266,13 +272,7 @@ func TestAnothersMoveSendsNothingThatIsIgnoredHere(t *testing.T) {
 }
 
 func TestADirectoryThatIsMadeAgainKeepsWhatWasIgnoredInIt(t *testing.T) {
-	t.Parallel()
-	ana, ben := pair(t)
-	ben.write(LocalIgnore, "/project/private\n")
-	check(t, os.Mkdir(filepath.Join(ben.dir, "project"), 0o755))
-	ben.write("project/private", "mine")
-	ben.sync()
-	ana.sync()
+	ana, ben := withPrivateFile(t, "project/private")
 	check(t, os.Remove(filepath.Join(ana.dir, "project")))
 	ana.sync()
 	check(t, os.Mkdir(filepath.Join(ana.dir, "project"), 0o755))

@@ -120,8 +120,7 @@ func (m *mirror) ruleTexts(n *node, follow bool) (texts [][]byte, err error) {
 
 // dropTeamRules lets the disk speak for the shared rules once all is written, and reports whether it did.
 func (m *mirror) dropTeamRules() bool {
-	awaited := func(n *node) bool { return n.dirty || m.waiting[n] != nil }
-	if m.stamp.Team == nil || slices.ContainsFunc(m.index.root.named(sharedIgnore), awaited) {
+	if m.stamp.Team == nil || slices.ContainsFunc(m.index.root.named(sharedIgnore), m.unwritten) {
 		return false
 	}
 	// A link may have come before the file that it leads to.

@@ -85,7 +85,7 @@ func (m *mirror) reindexTrash() {
 func (m *mirror) awaitedContent() map[space.Digest]bool {
 	awaited := map[space.Digest]bool{}
 	for _, n := range m.model.nodes {
-		if !n.dirty && m.waiting[n] == nil {
+		if !m.unwritten(n) {
 			continue
 		}
 		for _, h := range n.heads {

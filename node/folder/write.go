@@ -181,6 +181,9 @@ func (p *pass) conclude(nodes []*node, cause error) {
 	p.needed = p.needed[:0]
 }
 
+// unwritten reports whether the writer has yet to put n on disk as it is.
+func (m *mirror) unwritten(n *node) bool { return n.dirty || m.waiting[n] != nil }
+
 func (m *mirror) shownPath(n *node) string {
 	if path, ok := m.model.path(n); ok {
 		return path

@@ -235,7 +235,7 @@ func (n *served) checkFloor(ctx context.Context, witness wire.Envelope) wire.Ans
 			lacking++
 		}
 	}
-	if lacking <= wire.Voters-wire.Quorum {
+	if lacking < oneHonest {
 		return wire.Rejection{Code: wire.CodeNotFound}
 	}
 	for _, r := range n.replicas {

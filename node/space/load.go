@@ -93,9 +93,8 @@ func (s *Space) loadDrafts() (int, error) {
 // that it finds, newest first. A header in hand need not be stored.
 func (s *Space) walk(base, head wire.Head, inHand []byte) (chain []wire.FeedHeader) {
 	for head.Seq > base.Seq {
-		data := inHand
-		if inHand = nil; data == nil || wire.DigestOf(data) != head.Header {
-			var ok bool
+		data, ok := headers.open(head.Header, inHand, nil)
+		if inHand = nil; !ok {
 			if data, ok = s.disk.read(headers, head.Header); !ok {
 				break
 			}

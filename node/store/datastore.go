@@ -29,9 +29,8 @@ const (
 // DB is a datastore whose writes have reached the disk when they return.
 //
 // A batch has no limit, and is atomic up to about 3,000 entries or 300 kB of keys
-// and short values. A damaged DB can open
-// without an error and lack acknowledged writes, so whoever stores something
-// here must be able to tell that it is missing.
+// and short values. A damaged DB can open without an error and lack acknowledged
+// writes, so whoever stores something here must be able to tell that it is missing.
 type DB struct{ ds.Batching }
 
 // Open opens the datastore in dir, and creates it if there is none. One process

@@ -99,9 +99,6 @@ type Permit struct {
 	generation           uint64
 }
 
-// Generation returns the policy generation under which the permit was issued.
-func (p Permit) Generation() uint64 { return p.generation }
-
 // Check says whether the permit still holds. It belongs immediately before each protected effect.
 // At every boundary, equality is expired.
 func (p Permit) Check(now Now) error {
